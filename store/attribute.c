@@ -1,0 +1,201 @@
+/* Extended attributes: the settings, and any other user.* attribute, which is simply kept. */
+#include <errno.h>
+#include <linux/limits.h>
+#include <sys/xattr.h>
+
+#include "store/cost.h"
+#include "store/setting.h"
+
+#define NAMESPACE "user."
+
+/* listxattr returns 64 KiB at most, and the settings need some of that. */
+#define MOST_NAME_BYTES (XATTR_LIST_MAX - 256)
+
+/* A caller's buffer. With no capacity it only measures, as the system calls do. */
+struct output {
+    char *buffer;
+    size_t capacity;
+    size_t length;
+};
+
+static void append(struct output *output, const char *data, size_t length)
+{
+    if (length > 0 && output->length + length <= output->capacity)
+        memcpy(output->buffer + output->length, data, length);
+    output->length += length;
+}
+
+static ssize_t finish(const struct output *output)
+{
+    return output->capacity && output->length > output->capacity ? -ERANGE
+                                                                 : (ssize_t)output->length;
+}
+
+static size_t attribute_bytes(const char *name, size_t length)
+{
+    return offsetof(struct attribute, name) + strlen(name) + 1 + length;
+}
+
+static uint32_t attribute_cost(const struct attribute *attribute)
+{
+    return (uint32_t)allocation_cost(attribute_bytes(attribute->name, attribute->length));
+}
+
+static struct attribute *find_plain(const struct node *node, const char *name)
+{
+    struct attribute *attribute = node->attributes;
+    while (attribute && strcmp(attribute->name, name) != 0)
+        attribute = attribute->next;
+    return attribute;
+}
+
+static void list_plain(const struct node *node, struct output *output)
+{
+    for (const struct attribute *each = node->attributes; each; each = each->next)
+        append(output, each->name, strlen(each->name) + 1);
+}
+
+static int remove_plain(struct store *store, struct node *node, struct attribute *attribute)
+{
+    if (!attribute)
+        return -ENODATA;
+    LL_DELETE(node->attributes, attribute);
+    node_charge(store, node, -(int64_t)attribute_cost(attribute));
+    free(attribute);
+    return 0;
+}
+
+static int set_plain(struct store *store, struct node *node, const char *name, const char *value,
+                     size_t length, int flags)
+{
+    struct attribute *old = find_plain(node, name);
+    if (old && flags & XATTR_CREATE)
+        return -EEXIST;
+    if (!old && flags & XATTR_REPLACE)
+        return -ENODATA;
+    if (length > XATTR_SIZE_MAX)
+        return -E2BIG;
+
+    const size_t name_bytes = strlen(name) + 1;
+    struct output names = {0};
+    list_plain(node, &names);
+    if (!old && names.length + name_bytes > MOST_NAME_BYTES)
+        return -ENOSPC;
+
+    const size_t bytes = attribute_bytes(name, length);
+    const uint64_t cost = allocation_cost(bytes);
+    const uint64_t growth = cost - (old ? MIN(cost, attribute_cost(old)) : 0);
+    const int error = evict_make_room(store, growth, evict_allowed(store, node->overhead + growth));
+    if (error)
+        return error;
+    struct attribute *attribute = malloc(MAX(bytes, sizeof *attribute));
+    if (!attribute)
+        return -ENOMEM;
+    attribute->length = (uint32_t)length;
+    memcpy(attribute->name, name, name_bytes);
+    if (length > 0)
+        memcpy(attribute->name + name_bytes, value, length);
+
+    remove_plain(store, node, old);
+    LL_PREPEND(node->attributes, attribute);
+    node_charge(store, node, (int64_t)cost);
+    return 0;
+}
+
+uint32_t attributes_free(struct node *node)
+{
+    uint32_t cost = 0;
+
+    for (struct attribute *attribute; (attribute = node->attributes); free(attribute)) {
+        node->attributes = attribute->next;
+        cost += attribute_cost(attribute);
+    }
+    return cost;
+}
+
+bool store_supports_attribute(const char *name)
+{
+    return strncmp(name, NAMESPACE, strlen(NAMESPACE)) == 0;
+}
+
+/* Holds the node for a change, if the change may be tried. */
+static int begin_change(struct store *store, struct node *node, const char *name)
+{
+    if (!store_supports_attribute(name))
+        return -EOPNOTSUPP;
+    if (strcmp(name, NAMESPACE) == 0)
+        return -EINVAL;
+    if (node->fixture)
+        return -EPERM;
+    /* Keeping a setting where it has no effect would mislead. */
+    if (!setting_find(node, name) && setting_is_named(name))
+        return -EOPNOTSUPP;
+    store_hold(store, node);
+    return 0;
+}
+
+static int end_change(struct store *store, struct node *node, int error)
+{
+    const uint64_t id = node->id;
+
+    if (!error)
+        node->ctime_ns = store->now.wall_ns;
+    store_unhold(store, node);
+    store_find(store, id); /* The new deadline may have passed already. */
+    return error;
+}
+
+int store_set_attribute(struct store *store, struct node *node, const char *name, const char *value,
+                        size_t length, int flags)
+{
+    const struct setting *setting = setting_find(node, name);
+    int error = begin_change(store, node, name);
+    if (error)
+        return error;
+    error = setting ? setting_apply(setting, store, node, value, length, flags)
+                    : set_plain(store, node, name, value, length, flags);
+    return end_change(store, node, error);
+}
+
+int store_remove_attribute(struct store *store, struct node *node, const char *name)
+{
+    const struct setting *setting = setting_find(node, name);
+    int error = begin_change(store, node, name);
+    if (error)
+        return error;
+    error =
+        setting ? setting->remove(store, node) : remove_plain(store, node, find_plain(node, name));
+    return end_change(store, node, error);
+}
+
+ssize_t store_get_attribute(const struct store *store, const struct node *node, const char *name,
+                            char *buffer, size_t capacity)
+{
+    struct output output = {buffer, capacity, 0};
+    const struct setting *setting = setting_find(node, name);
+    const struct attribute *attribute = find_plain(node, name);
+    char text[TIME_TEXT_SIZE];
+
+    if (setting && setting->get(store, node, text))
+        append(&output, text, strlen(text));
+    else if (attribute)
+        append(&output, attribute->name + strlen(name) + 1, attribute->length);
+    else
+        return store_supports_attribute(name) ? -ENODATA : -EOPNOTSUPP;
+    return finish(&output);
+}
+
+ssize_t store_list_attributes(const struct store *store, const struct node *node, char *buffer,
+                              size_t capacity)
+{
+    struct output output = {buffer, capacity, 0};
+    char text[TIME_TEXT_SIZE];
+
+    for (const struct setting *setting = settings; setting->name; setting++) {
+        if (setting->listed && setting->type == (node->mode & S_IFMT) &&
+            setting->get(store, node, text))
+            append(&output, setting->name, strlen(setting->name) + 1);
+    }
+    list_plain(node, &output);
+    return finish(&output);
+}

@@ -1,0 +1,71 @@
+/* Removing dead keys: on access, by sampling, and in order of deadline. */
+#include "store/internal.h"
+
+bool store_is_dead(const struct store *store, const struct node *node)
+{
+    return node->died || (node->links && lifetime_due(node) <= store->now.boot_ns);
+}
+
+static void expire(struct store *store, struct node *node, enum cause cause)
+{
+    if (node->holds)
+        heap_remove(&store->deadlines, &node->deadline_place); /* Its release refiles it. */
+    else
+        node_remove(store, node, cause);
+}
+
+bool expire_check(struct store *store, struct node *node)
+{
+    lifetime_lapse(store, node);
+    if (!store_is_dead(store, node))
+        return false;
+    if (node->links)
+        expire(store, node, EXPIRED_LAZY);
+    return true;
+}
+
+static bool expire_at(struct store *store, size_t index, enum cause cause)
+{
+    const struct heap *deadlines = &store->deadlines;
+    if (index >= deadlines->count || deadlines->items[index].key > store->now.boot_ns)
+        return false;
+    expire(store, CONTAINER_OF(deadlines->items[index].place, struct node, deadline_place), cause);
+    return true;
+}
+
+bool expire_first(struct store *store, enum cause cause)
+{
+    return expire_at(store, 0, cause);
+}
+
+bool store_expire_next(struct store *store)
+{
+    return expire_first(store, EXPIRED_ACTIVE);
+}
+
+/*
+ * A uniform sample, as Redis takes, hardly ever meets a few dead keys among many live ones. But
+ * the dead are always the top of the heap, so one key from each level, about twenty in a million,
+ * finds some if there are any.
+ */
+bool store_expire_sample(struct store *store)
+{
+    bool found = false;
+
+    for (size_t width = 1; width <= store->deadlines.count; width *= 2) {
+        const size_t first = width - 1;
+        const size_t filled = MIN(width, store->deadlines.count - first);
+        found |= expire_at(store, first + random_below(store, filled), EXPIRED_ACTIVE);
+    }
+    return found;
+}
+
+int64_t store_next_due(const struct store *store)
+{
+    return store->deadlines.count ? store->deadlines.items[0].key : NEVER;
+}
+
+void store_count_round(struct store *store)
+{
+    store->counters.sample_rounds++;
+}

@@ -1,0 +1,154 @@
+/* Opening, writing and closing regular files. Fills begin and end here. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "store/internal.h"
+
+static void note_modified(struct store *store, struct node *node)
+{
+    node->mtime_ns = node->ctime_ns = store->now.wall_ns;
+    evict_note(store, node, KEY_MODIFIED);
+}
+
+void file_truncate(struct store *store, struct node *node, uint64_t size)
+{
+    store->counters.used_bytes -= node->value.cost;
+    value_truncate(&node->value, size);
+    store->counters.used_bytes += node->value.cost;
+    note_modified(store, node);
+}
+
+/* Others have seen the key die, so it comes back as a new one would. */
+static void revive(struct store *store, struct node *node)
+{
+    store->counters.expired_lazy++;
+    node_charge(store, node, -(int64_t)attributes_free(node));
+    node->born_ns = store->now.boot_ns;
+    lifetime_begin(store, node);
+    evict_note(store, node, KEY_CREATED);
+}
+
+store_handle store_open(struct store *store, struct node *node, int flags)
+{
+    const bool writes = (flags & O_ACCMODE) != O_RDONLY;
+    const bool reads = (flags & O_ACCMODE) != O_WRONLY;
+    const bool revives = flags & O_TRUNC && node->links && store_is_dead(store, node);
+    const bool takes_over = node->unclaimed && (writes || flags & (O_CREAT | O_TRUNC));
+    store_handle handle = 0;
+
+    node->opens++;
+    evict_refile(store, node);
+
+    if (takes_over || flags & O_TRUNC) {
+        handle = HANDLE_FILLS | (reads || flags & O_APPEND ? 0 : HANDLE_STREAMS);
+        node->fills++;
+        node->unclaimed = false;
+    } else if (reads) {
+        store->counters.hits++;
+    }
+
+    if (revives) {
+        revive(store, node);
+    } else if (!takes_over) {
+        evict_note(store, node, KEY_OPENED);
+        if (flags & O_TRUNC)
+            lifetime_begin_fill(store, node);
+    }
+    if (flags & O_TRUNC)
+        file_truncate(store, node, 0);
+    /* The client may serve reads from its cache, so the open stands for them. */
+    if (reads && !(flags & O_NOATIME))
+        node->atime_ns = store->now.wall_ns;
+
+    node_refile(store, node);
+    return handle;
+}
+
+void store_close(struct store *store, struct node *node, store_handle handle)
+{
+    const uint64_t id = node->id;
+
+    if (handle & HANDLE_FILLS && --node->fills == 0) {
+        lifetime_end_fill(store, node);
+        if (node->cut_off && node->links)
+            node_remove(store, node, CUT_OFF);
+    }
+    node->opens--;
+    node_refile(store, node);
+    store_find(store, id); /* Only the handle may have kept it alive. */
+}
+
+/* Makes room to write a range, within what one file is allowed to evict. */
+static int make_room(struct store *store, struct node *node, store_handle handle, uint64_t offset,
+                     uint64_t length)
+{
+    const struct store_settings *settings = &store->settings;
+    const struct value *value = &node->value;
+
+    /* Do not walk a range that cannot fit whatever it holds already. */
+    const uint64_t growth =
+        length > settings->size_bytes ? length : value_growth(value, offset, length);
+    const uint64_t data_bytes = MIN(value->cost + growth, MAX(value->size, offset + length));
+
+    store_hold(store, node);
+    const int error = evict_make_room(store, growth, evict_allowed(store, data_bytes));
+    store_unhold(store, node);
+
+    if (error && handle & HANDLE_STREAMS && settings->policy->scope != NO_KEYS)
+        node->cut_off = true;
+    return error;
+}
+
+/* Like value_write, within the size limit. */
+static int64_t put(struct store *store, struct node *node, store_handle handle, const char *data,
+                   uint64_t length, off_t offset)
+{
+    if (offset < 0)
+        return -EINVAL;
+    if (length > (uint64_t)(INT64_MAX - offset))
+        return -EFBIG;
+    const int error = make_room(store, node, handle, (uint64_t)offset, length);
+    if (error)
+        return error;
+
+    store->counters.used_bytes -= node->value.cost;
+    const uint64_t done = value_write(&node->value, (uint64_t)offset, data, length);
+    store->counters.used_bytes += node->value.cost;
+    return done == 0 && length > 0 ? -ENOMEM : (int64_t)done;
+}
+
+ssize_t store_write(struct store *store, struct node *node, store_handle handle, const char *data,
+                    size_t length, off_t offset)
+{
+    const int64_t done = put(store, node, handle, data, length, offset);
+    if (done > 0) {
+        note_modified(store, node);
+        node_refile(store, node);
+    }
+    return (ssize_t)done;
+}
+
+int store_allocate(struct store *store, struct node *node, store_handle handle, int mode,
+                   off_t offset, off_t length)
+{
+    if (offset < 0 || length <= 0)
+        return -EINVAL;
+    const uint64_t end = (uint64_t)offset + (uint64_t)length;
+
+    if (mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE)) {
+        store->counters.used_bytes -= node->value.cost;
+        value_punch(&node->value, (uint64_t)offset, end);
+        store->counters.used_bytes += node->value.cost;
+    } else if (mode == 0 || mode == FALLOC_FL_KEEP_SIZE) {
+        const int64_t done = put(store, node, handle, NULL, (uint64_t)length, offset);
+        if (done < length)
+            return done < 0 ? (int)done : -ENOMEM;
+        if (mode == 0 && end > node->value.size)
+            file_truncate(store, node, end);
+    } else {
+        return -EOPNOTSUPP;
+    }
+    note_modified(store, node);
+    node_refile(store, node);
+    return 0;
+}

@@ -1,0 +1,72 @@
+#include "store/heap.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "store/util.h"
+
+#define LEAST_CAPACITY 16
+
+int heap_fit(struct heap *heap, size_t members)
+{
+    const size_t ideal = MAX(2 * members, LEAST_CAPACITY);
+    if (members <= heap->capacity && heap->capacity <= 2 * ideal)
+        return 0;
+
+    struct heap_item *items = reallocarray(heap->items, ideal, sizeof *items);
+    if (!items)
+        return members <= heap->capacity ? 0 : -ENOMEM;
+    heap->items = items;
+    heap->capacity = ideal;
+    return 0;
+}
+
+static void put(struct heap *heap, size_t index, struct heap_item item)
+{
+    heap->items[index] = item;
+    *item.place = (uint32_t)index + 1;
+}
+
+/* Fills the gap at `index` with `item`, moving the gap up or down until the order holds. */
+static void sift(struct heap *heap, size_t index, struct heap_item item)
+{
+    const struct heap_item *items = heap->items;
+
+    while (index > 0 && item.key < items[(index - 1) / 2].key) {
+        put(heap, index, items[(index - 1) / 2]);
+        index = (index - 1) / 2;
+    }
+    for (size_t child; (child = 2 * index + 1) < heap->count; index = child) {
+        if (child + 1 < heap->count && items[child + 1].key < items[child].key)
+            child++;
+        if (item.key <= items[child].key)
+            break;
+        put(heap, index, items[child]);
+    }
+    put(heap, index, item);
+}
+
+void heap_set(struct heap *heap, uint32_t *place, int64_t key)
+{
+    const size_t index = *place ? *place - 1 : heap->count++;
+
+    assert(heap->count <= heap->capacity);
+    sift(heap, index, (struct heap_item){key, place});
+}
+
+void heap_remove(struct heap *heap, uint32_t *place)
+{
+    if (*place == 0)
+        return;
+    const size_t index = *place - 1;
+    *place = 0;
+    if (index < --heap->count)
+        sift(heap, index, heap->items[heap->count]);
+}
+
+void heap_free(struct heap *heap)
+{
+    free(heap->items);
+    *heap = (struct heap){0};
+}

@@ -1,0 +1,71 @@
+#include "store/ids.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "store/node.h"
+
+/* A vacancy holds its next id's high half, the next vacant slot, and this mark. */
+#define VACANT UINT64_C(1)
+
+#define HIGH_HALF  (~(uint64_t)UINT32_MAX)
+#define MOST_SLOTS (UINT32_C(1) << 30)
+
+static int grow(struct ids *ids)
+{
+    if (ids->capacity == MOST_SLOTS)
+        return -ENOMEM;
+    const uint32_t capacity = ids->capacity ? 2 * ids->capacity : 16;
+    uint64_t *slots = reallocarray(ids->slots, capacity, sizeof *slots);
+    if (!slots)
+        return -ENOMEM;
+    ids->slots = slots;
+    ids->capacity = capacity;
+    return 0;
+}
+
+int ids_assign(struct ids *ids, struct node *node)
+{
+    uint32_t slot = ids->first_vacant;
+
+    if (slot) {
+        const uint64_t vacancy = ids->slots[slot - 1];
+        ids->first_vacant = (uint32_t)vacancy >> 1;
+        node->id = (vacancy & HIGH_HALF) | slot;
+    } else {
+        if (ids->count == ids->capacity && grow(ids) != 0)
+            return -ENOMEM;
+        node->id = slot = ++ids->count;
+    }
+    ids->slots[slot - 1] = (uintptr_t)node;
+    return 0;
+}
+
+void ids_retire(struct ids *ids, const struct node *node)
+{
+    const uint32_t slot = (uint32_t)node->id;
+    const uint64_t next_high_half = (node->id & HIGH_HALF) + (UINT64_C(1) << 32);
+
+    ids->slots[slot - 1] = next_high_half | (uint64_t)ids->first_vacant << 1 | VACANT;
+    if (next_high_half != 0) /* A slot that has run out of ids stays empty. */
+        ids->first_vacant = slot;
+}
+
+struct node *ids_tenant(const struct ids *ids, uint32_t slot)
+{
+    if (slot == 0 || slot > ids->count || ids->slots[slot - 1] & VACANT)
+        return NULL;
+    return (struct node *)(uintptr_t)ids->slots[slot - 1];
+}
+
+struct node *ids_find(const struct ids *ids, uint64_t id)
+{
+    struct node *node = ids_tenant(ids, (uint32_t)id);
+    return node && node->id == id ? node : NULL;
+}
+
+void ids_free(struct ids *ids)
+{
+    free(ids->slots);
+    *ids = (struct ids){0};
+}

@@ -1,0 +1,29 @@
+/*
+ * Node ids, which are never reused: the kernel may ask about a node long after it has gone.
+ *
+ * The low half of an id is a slot in an array, and the high half counts that slot's earlier
+ * tenants. Finding a node is one load and one comparison.
+ */
+#pragma once
+
+#include <stdint.h>
+
+struct node;
+
+/* All zeros is an empty table, whose first id will be 1. */
+struct ids {
+    uint64_t *slots; /* a node's address, or a vacancy, which is odd */
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t first_vacant; /* or 0 */
+};
+
+/* Sets `node->id`. Returns 0 or -ENOMEM. */
+int ids_assign(struct ids *ids, struct node *node);
+void ids_retire(struct ids *ids, const struct node *node);
+
+/* Both may return null. Slots run from 1 to `count`. */
+struct node *ids_find(const struct ids *ids, uint64_t id);
+struct node *ids_tenant(const struct ids *ids, uint32_t slot);
+
+void ids_free(struct ids *ids);

@@ -1,0 +1,53 @@
+/* What stat shows, and what chmod, chown, truncate and utimes change. */
+#include <errno.h>
+
+#include "store/internal.h"
+
+#define BLOCK_BYTES 512 /* the unit of st_blocks */
+
+void store_stat(const struct node *node, struct stat *status)
+{
+    *status = (struct stat){
+        .st_ino = node->id,
+        .st_mode = node->mode,
+        .st_nlink = node->links,
+        .st_uid = node->uid,
+        .st_gid = node->gid,
+        .st_atim = time_to_timespec(node->atime_ns),
+        .st_mtim = time_to_timespec(node->mtime_ns),
+        .st_ctim = time_to_timespec(node->ctime_ns),
+    };
+    if (node_has_value(node)) {
+        status->st_size = (off_t)node->value.size;
+        status->st_blocks = (blkcnt_t)howmany(node->value.cost, BLOCK_BYTES);
+    } else if (S_ISDIR(node->mode)) {
+        status->st_nlink = node->links ? 2 + node->directory->subdirectories : 0;
+    } else {
+        status->st_rdev = node->device;
+    }
+}
+
+int store_change(struct store *store, struct node *node, const struct metadata_change *change)
+{
+    if (node->fixture)
+        return -EPERM;
+    if (change->size && (!S_ISREG(node->mode) || *change->size < 0))
+        return S_ISDIR(node->mode) ? -EISDIR : -EINVAL;
+
+    store_hold(store, node);
+    if (change->size)
+        file_truncate(store, node, (uint64_t)*change->size);
+    if (change->mode)
+        node->mode = (node->mode & S_IFMT) | (*change->mode & ALLPERMS);
+    if (change->uid)
+        node->uid = *change->uid;
+    if (change->gid)
+        node->gid = *change->gid;
+    if (change->atime_ns)
+        node->atime_ns = *change->atime_ns;
+    if (change->mtime_ns)
+        node->mtime_ns = *change->mtime_ns;
+    node->ctime_ns = store->now.wall_ns;
+    store_unhold(store, node);
+    return 0;
+}

@@ -1,0 +1,44 @@
+/*
+ * Durations, dates and sizes as people type them. The daemon and the command share these.
+ *
+ * Each parser ignores white space and letter case, and returns 0, -EINVAL for text that is
+ * malformed or ambiguous, or -ERANGE. On an error it leaves its result untouched.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "store/clock.h"
+
+#define LONGEST_DURATION (36525 * DAY) /* 100 years */
+
+/* Holds any formatted duration or date. */
+#define TIME_TEXT_SIZE 40
+
+/* "30", "1.5", "250ms", "1h30m", "2 Hours". "never" gives NEVER. */
+int parse_duration(const char *text, int64_t *duration_ns);
+
+/* ISO 8601 or RFC 3339 with a zone, Unix seconds, or "+" and a duration. "never" gives NEVER. */
+int parse_date(const char *text, int64_t now_wall_ns, int64_t *wall_ns);
+
+/* "4096", "64M", "1.5GiB", or a share of `whole_bytes` such as "25%". */
+int parse_size(const char *text, uint64_t whole_bytes, uint64_t *bytes);
+
+/* "50%" or "50" gives 0.5. A bare "0.5" or "1" might be a fraction, and is refused. */
+int parse_share(const char *text, double *share);
+
+/* A whole number in `base`, from `least` to `most`. */
+int parse_integer(const char *text, int base, int64_t least, int64_t most, int64_t *number);
+
+/* Whether `text` is `word`, but for case and surrounding white space. */
+bool text_is(const char *text, const char *word);
+
+/* Cuts white space off both ends, in place, and returns the new start. */
+char *text_trim(char *text);
+
+/* Exact seconds, such as "300" or "0.25", or "never". */
+void format_duration(int64_t duration_ns, char text[static TIME_TEXT_SIZE]);
+
+/* "2027-01-02T15:04:05.123Z" */
+void format_date(int64_t wall_ns, char text[static TIME_TEXT_SIZE]);

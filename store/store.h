@@ -1,0 +1,198 @@
+/*
+ * The expiring store: a tree of files with deadlines, inside a size limit.
+ *
+ * It knows nothing of FUSE, never prints, reads no clock and takes no lock. Its client makes one
+ * call at a time, and says what time it is with store_set_time.
+ *
+ * Functions return zero (or a length) or a negative errno, and a call that fails changes nothing
+ * that a user can see. Permissions are the client's business. Any call may remove dead keys, and
+ * any that stores something may evict, so a node pointer is good only until the next call, unless
+ * the node is open or held. Ids are good for ever.
+ */
+#pragma once
+
+#include "store/clock.h"
+#include "store/counters.h"
+#include "store/node.h"
+#include "store/policy.h"
+
+#define STORE_ROOT_ID    1
+#define STORE_LEAST_SIZE 65536
+#define STORE_MOST_LINKS 65000
+
+/* What a fill does to the deadline of a file that exists. */
+enum overwrite_rule {
+    OVERWRITE_RENEW,
+    OVERWRITE_KEEP,
+    OVERWRITE_CLEAR,
+};
+
+struct store_settings {
+    uint64_t size_bytes;
+    const struct policy *policy;
+    enum overwrite_rule overwrite;
+    double evict_cap; /* as a share of the size */
+};
+
+struct node_spec {
+    mode_t mode; /* with the type */
+    uid_t uid;
+    gid_t gid;
+    dev_t device;       /* for a device */
+    const char *target; /* for a symbolic link */
+};
+
+/*
+ * Tells a client that caches what it could not know. It hears only of nodes that it has a
+ * reference to, and must not call the store back.
+ */
+struct store_observer {
+    void *context;
+    /* The node may now die at `deadline_ns`, which is sooner than `previous_ns`. */
+    void (*deadline_advanced)(void *context, const struct node *node, int64_t previous_ns,
+                              int64_t deadline_ns);
+    /* The node has lost its names, but is still open or held. */
+    void (*died)(void *context, const struct node *node);
+    /* The node is about to be freed. */
+    void (*freed)(void *context, const struct node *node);
+};
+
+struct store_config {
+    struct store_settings settings;
+    struct store_observer observer;
+    struct node_spec root;
+    int64_t root_ttl_ns; /* or 0 */
+    uint64_t seed;       /* for hashing and sampling */
+};
+
+/* store.c: the whole */
+
+/* Returns null if memory ran out. */
+struct store *store_new(const struct store_config *config, struct instant now);
+void store_free(struct store *store);
+void store_set_time(struct store *store, struct instant now);
+const struct store_settings *store_settings(const struct store *store);
+const struct counters *store_counters(const struct store *store);
+
+/* What an empty file costs against the size. */
+uint64_t store_least_key_cost(void);
+
+/* node.c: one node */
+
+/* Returns null if the node has been freed. It may be dead: see store_is_dead. */
+struct node *store_find(struct store *store, uint64_t id);
+
+/* Counts the times that the client was told of a node, and those that it has forgotten. */
+void store_reference(struct node *node);
+void store_forget(struct store *store, uint64_t id, uint64_t references);
+
+/*
+ * A held node is neither evicted nor freed. It still dies on time, but keeps its names, unseen,
+ * until something else needs them, so that a truncating open can revive it.
+ */
+void store_hold(struct store *store, struct node *node);
+void store_unhold(struct store *store, struct node *node);
+
+/* metadata.c: modes, owners and times */
+
+/* Null members stay as they are. */
+struct metadata_change {
+    const mode_t *mode;
+    const uid_t *uid;
+    const gid_t *gid;
+    const off_t *size;
+    const int64_t *atime_ns;
+    const int64_t *mtime_ns;
+};
+
+void store_stat(const struct node *node, struct stat *status);
+int store_change(struct store *store, struct node *node, const struct metadata_change *change);
+
+/* tree.c and rename.c: names */
+
+/* Returns -ENOENT for a dead key. `*may_revive` is then set if a hold keeps its name. */
+int store_lookup(struct store *store, struct node *parent, const char *name, struct node **node,
+                 bool *may_revive);
+
+/* A regular file starts a fill, for store_open to take over within a second. */
+int store_create(struct store *store, struct node *parent, const char *name,
+                 const struct node_spec *spec, struct node **node);
+
+/*
+ * Adds a node that is the client's to interpret, by its nonzero `tag`. It is not a key and costs
+ * nothing; users cannot change it (-EPERM), and ordinary directories do not list it.
+ */
+int store_add_fixture(struct store *store, struct node *parent, const char *name,
+                      const struct node_spec *spec, uint8_t tag, struct node **node);
+
+int store_link(struct store *store, struct node *node, struct node *parent, const char *name);
+int store_unlink(struct store *store, struct node *parent, const char *name);
+int store_rmdir(struct store *store, struct node *parent, const char *name);
+
+/* `flags` are renameat2's. */
+int store_rename(struct store *store, struct node *from_parent, const char *from_name,
+                 struct node *to_parent, const char *to_name, unsigned flags);
+
+/* listing.c: reading directories, newest entry first */
+
+/* Positions up to this one are the client's, for "." and "..". */
+#define LISTING_START 2
+
+/* Returns null if memory ran out. */
+struct listing *store_open_listing(struct store *store, struct node *directory);
+void store_close_listing(struct store *store, struct listing *listing);
+
+/* The live entry that follows `position`, whether or not that one is still there, or null. */
+const struct entry *store_list(struct store *store, struct listing *listing, uint64_t position);
+
+/* file.c: contents */
+
+/* What the store needs to know of an open file. The client keeps it. */
+enum {
+    HANDLE_FILLS = 1 << 0,
+    HANDLE_STREAMS = 1 << 1, /* write-only and not appending, as in `cmd > key` */
+};
+typedef unsigned store_handle;
+
+/*
+ * Opens a regular file with open(2)'s flags; pass O_CREAT only for a file just created. A dead
+ * node can be opened too, and O_TRUNC revives one that still has its names.
+ */
+store_handle store_open(struct store *store, struct node *node, int flags);
+void store_close(struct store *store, struct node *node, store_handle handle);
+
+/* Short only if memory ran out. To read, see value_read. */
+ssize_t store_write(struct store *store, struct node *node, store_handle handle, const char *data,
+                    size_t length, off_t offset);
+
+/* `mode` is fallocate's. */
+int store_allocate(struct store *store, struct node *node, store_handle handle, int mode,
+                   off_t offset, off_t length);
+
+/* attribute.c: extended attributes, with the system calls' arguments and errors */
+
+bool store_supports_attribute(const char *name);
+int store_set_attribute(struct store *store, struct node *node, const char *name, const char *value,
+                        size_t length, int flags);
+int store_remove_attribute(struct store *store, struct node *node, const char *name);
+ssize_t store_get_attribute(const struct store *store, const struct node *node, const char *name,
+                            char *buffer, size_t capacity);
+ssize_t store_list_attributes(const struct store *store, const struct node *node, char *buffer,
+                              size_t capacity);
+
+/* lifetime.c and expire.c: deadlines */
+
+/* The soonest that the node can die as things stand: in a fill, if that ended now. Or NEVER. */
+int64_t store_deadline(const struct store *store, const struct node *node);
+
+/* Whether it expired or was otherwise removed by the store. An unlinked node is not dead. */
+bool store_is_dead(const struct store *store, const struct node *node);
+
+/* When the next key is due for removal, or NEVER. */
+int64_t store_next_due(const struct store *store);
+
+/* Each takes one short step of background expiry, and returns whether it found a dead key. */
+bool store_expire_sample(struct store *store);
+bool store_expire_next(struct store *store);
+
+void store_count_round(struct store *store);

@@ -1,0 +1,196 @@
+/* Looking up, making and removing names. A dead key's name counts as free. */
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "store/internal.h"
+
+int tree_find(struct store *store, struct node *parent, const char *name, struct entry **entry)
+{
+    if (!S_ISDIR(parent->mode))
+        return -ENOTDIR;
+    if (strlen(name) > NAME_MAX)
+        return -ENAMETOOLONG;
+    struct entry *found = names_find(&store->names, parent, name);
+    if (!found || expire_check(store, found->node))
+        return -ENOENT;
+    *entry = found;
+    return 0;
+}
+
+int tree_claim(struct store *store, struct node *parent, const char *name, struct entry **entry)
+{
+    if (parent->fixture)
+        return -EPERM;
+    if (!parent->links)
+        return -ENOENT;
+
+    *entry = NULL;
+    const int error = tree_find(store, parent, name, entry);
+    if (error != -ENOENT)
+        return error;
+
+    const struct entry *held = names_find(&store->names, parent, name);
+    if (held)
+        node_remove(store, held->node, EXPIRED_LAZY);
+    return 0;
+}
+
+int tree_check_removal(struct store *store, struct node *node, bool as_directory)
+{
+    if (node->fixture)
+        return -EPERM;
+    if (!S_ISDIR(node->mode))
+        return as_directory ? -ENOTDIR : 0;
+    if (!as_directory)
+        return -EISDIR;
+
+    for (const struct entry *entry; (entry = node->directory->entries);) {
+        if (!store_is_dead(store, entry->node))
+            return -ENOTEMPTY;
+        node_remove(store, entry->node, EXPIRED_LAZY);
+    }
+    return 0;
+}
+
+void tree_stamp(const struct store *store, struct node *parent, struct node *node)
+{
+    parent->mtime_ns = parent->ctime_ns = node->ctime_ns = store->now.wall_ns;
+}
+
+int store_lookup(struct store *store, struct node *parent, const char *name, struct node **node,
+                 bool *may_revive)
+{
+    struct entry *entry;
+    const int error = tree_find(store, parent, name, &entry);
+
+    *may_revive = error == -ENOENT && names_find(&store->names, parent, name);
+    store->counters.misses += error == -ENOENT;
+    if (!error)
+        *node = entry->node;
+    return error;
+}
+
+/* Checks that a name is free, and makes room for it and for `other_bytes`. */
+static int prepare_name(struct store *store, struct node *parent, const char *name,
+                        uint64_t other_bytes)
+{
+    struct entry *existing;
+    int error = tree_claim(store, parent, name, &existing);
+    if (error)
+        return error;
+    if (existing)
+        return -EEXIST;
+
+    store_hold(store, parent);
+    error = evict_make_room(store, names_cost(name) + other_bytes, true);
+    store_unhold(store, parent);
+    return error;
+}
+
+static int add_name(struct store *store, struct node *parent, const char *name, struct node *node)
+{
+    struct entry *entry = entry_new(store, parent, name);
+    if (!entry)
+        return -ENOMEM;
+    entry_bind(store, entry, node, false);
+    tree_stamp(store, parent, node);
+    return 0;
+}
+
+static int add_node(struct store *store, struct node *parent, const char *name,
+                    const struct node_spec *spec, uint8_t fixture, struct node **added)
+{
+    struct node *node = node_new(store, spec, fixture);
+    if (!node)
+        return -ENOMEM;
+
+    int error = 0;
+    if (S_ISLNK(spec->mode)) {
+        const size_t length = strlen(spec->target);
+        if (value_write(&node->value, 0, spec->target, length) < length)
+            error = -ENOMEM;
+        store->counters.used_bytes += node->value.cost;
+    }
+    if (!error)
+        error = add_name(store, parent, name, node);
+    if (!error && node_has_value(node) && !fixture) {
+        node->unclaimed = S_ISREG(node->mode);
+        lifetime_begin(store, node);
+        evict_note(store, node, KEY_CREATED);
+    }
+    if (!error)
+        *added = node;
+    store_unhold(store, node);
+    return error;
+}
+
+int store_create(struct store *store, struct node *parent, const char *name,
+                 const struct node_spec *spec, struct node **node)
+{
+    uint64_t bytes = node_base_cost(spec->mode);
+    if (S_ISLNK(spec->mode))
+        bytes += value_growth(&(struct value){0}, 0, strlen(spec->target));
+
+    const int error = prepare_name(store, parent, name, bytes);
+    if (error)
+        return error;
+
+    struct node_spec placed = *spec;
+    if (parent->mode & S_ISGID) {
+        placed.gid = parent->gid;
+        placed.mode |= S_ISDIR(spec->mode) ? S_ISGID : 0;
+    }
+    return add_node(store, parent, name, &placed, 0, node);
+}
+
+int store_add_fixture(struct store *store, struct node *parent, const char *name,
+                      const struct node_spec *spec, uint8_t tag, struct node **node)
+{
+    return add_node(store, parent, name, spec, tag, node);
+}
+
+int store_link(struct store *store, struct node *node, struct node *parent, const char *name)
+{
+    if (node->fixture || S_ISDIR(node->mode))
+        return -EPERM;
+    if (!node->links || store_is_dead(store, node))
+        return -ENOENT;
+    if (node->links >= STORE_MOST_LINKS)
+        return -EMLINK;
+
+    store_hold(store, node);
+    int error = prepare_name(store, parent, name, 0);
+    if (!error)
+        error = add_name(store, parent, name, node);
+    store_unhold(store, node);
+    return error;
+}
+
+static int remove_name(struct store *store, struct node *parent, const char *name,
+                       bool as_directory)
+{
+    struct entry *entry;
+    int error = tree_find(store, parent, name, &entry);
+    if (!error)
+        error = tree_check_removal(store, entry->node, as_directory);
+    if (error)
+        return error;
+
+    struct node *node = entry->node;
+    store_hold(store, node);
+    entry_delete(store, entry);
+    tree_stamp(store, parent, node);
+    store_unhold(store, node);
+    return 0;
+}
+
+int store_unlink(struct store *store, struct node *parent, const char *name)
+{
+    return remove_name(store, parent, name, false);
+}
+
+int store_rmdir(struct store *store, struct node *parent, const char *name)
+{
+    return remove_name(store, parent, name, true);
+}
