@@ -1,0 +1,99 @@
+# make          build into build/
+# make run      mount the default mount, and show a key expire and another be evicted
+# make test     run every test, plain and under ASan and UBSan
+# make lint     check format, lint, and compile with warnings as errors
+# make bench    time ttlfs against Redis and tmpfs
+
+CFLAGS ?= -O2 -g
+BUILD  := build
+
+ifdef ASAN
+BUILD    := build/asan
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
+
+FUSE_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags fuse3))
+FUSE_LIBS   = $(shell pkg-config --libs fuse3)
+LANGUAGE    = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I.
+WARNINGS    = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+LINK        = $(CC) $(SANITIZE) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
+
+STORE   := $(call objects,store/*.c)
+DAEMON  := $(call objects,fs/*.c) $(STORE)
+COMMAND := $(call objects,cli/*.c fs/mountpoint.c fs/report.c \
+             $(patsubst %,store/%.c,clock date duration escape scan size))
+
+# Each C file in tests/tools is a program that the suites run.
+TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
+
+C_FILES     := $(wildcard store/*.[ch] fs/*.[ch] cli/*.[ch] tests/*/*.[ch])
+SHELL_FILES := $(wildcard .ci/* examples/*.sh tests/*.bash tests/*.bats tests/bench/*.sh)
+SUITES      ?= tests
+JOBS        := -j$(shell nproc)
+
+.PHONY: all run test test-programs check lint bench clean
+.SECONDARY:
+
+all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs
+
+$(BUILD)/mount.ttlfs: $(DAEMON)
+	$(LINK) $(FUSE_LIBS) -pthread -lm
+
+$(BUILD)/ttlfs: $(COMMAND)
+	$(LINK)
+
+$(BUILD)/obj/fs/%.o: INCLUDES = $(FUSE_CFLAGS)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(SANITIZE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# The unit tests make allocations fail by wrapping these.
+$(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(STORE)
+	@mkdir -p $(@D)
+	$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray -lcmocka -lm
+
+$(BUILD)/tests/bench: $(call objects,tests/bench/*.c)
+	@mkdir -p $(@D)
+	$(LINK) -lhiredis -pthread -lm
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o
+	@mkdir -p $(@D)
+	$(LINK) -pthread
+
+test-programs: all $(BUILD)/tests/unit $(TOOLS)
+
+run:
+	@.ci/packages build run
+	@$(MAKE) -s $(JOBS) all
+	@PATH="$(abspath $(BUILD)):$$PATH" examples/demo.sh
+
+test:
+	@.ci/packages build test
+	@$(MAKE) -s $(JOBS) check
+	@$(MAKE) -s $(JOBS) check ASAN=1
+
+# One variant's tests. SUITES=tests/expiry.bats picks suites.
+check: test-programs
+	$(BUILD)/tests/unit
+	BUILD="$(abspath $(BUILD))" BATS_TEST_TIMEOUT=180 bats $(SUITES)
+
+lint:
+	@.ci/packages build lint
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck --external-sources $(SHELL_FILES)
+	@$(MAKE) -s $(JOBS) test-programs build/strict/tests/bench BUILD=build/strict CFLAGS='-O2 -Werror'
+	@echo $(filter %.c,$(C_FILES)) | xargs -n4 -P$$(nproc) \
+	    sh -c 'clang-tidy --quiet "$$@" -- $(LANGUAGE) $(FUSE_CFLAGS) -fno-caret-diagnostics' tidy
+
+bench:
+	@.ci/packages build bench
+	@$(MAKE) -s $(JOBS) all $(BUILD)/tests/bench
+	@PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/tests:$$PATH" tests/bench/run.sh
+
+clean:
+	rm -rf build
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -1,0 +1,20 @@
+/* ttlfs dir: the default mount's path, for scripts that use plain files. */
+#include "cli/cli.h"
+
+static int run(const struct invocation *invocation)
+{
+    char path[PATH_MAX];
+
+    (void)invocation;
+    if (place_default(path, true) != 0 || place_mount(path) != 0)
+        return STATUS_FAILED;
+    puts(path);
+    return EXIT_SUCCESS;
+}
+
+const struct command dir_command = {
+    .name = "dir",
+    .synopsis = "",
+    .summary = "Print the default mount's path, and mount it if need be",
+    .run = run,
+};

@@ -1,0 +1,46 @@
+/* ttlfs: finds the subcommand and runs it. */
+#include "cli/cli.h"
+
+static const struct command *const commands[] = {
+    &mount_command,
+    &umount_command,
+    &dir_command,
+};
+
+static void print_help(void)
+{
+    puts("Usage: ttlfs COMMAND [ARGUMENTS]\n"
+         "An expiring store that is a filesystem: every file is a key.\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-8s%s\n", commands[i]->name, commands[i]->summary);
+    puts("\nSet a key's expiry with 'setfattr -n user.ttl -v 30s FILE'.\n"
+         "Without DIR, commands use $TTLFS_DIR, or else /tmp/ttlfs-UID/mnt.\n"
+         "'ttlfs COMMAND --help' says more, and 'ttlfs --version' gives the version.");
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2)
+        return FAIL("a command is missing; see 'ttlfs --help'");
+
+    const char *name = argv[1];
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0) {
+        puts("ttlfs " TTLFS_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0)
+            return command_invoke(commands[i], argc - 1, argv + 1);
+    }
+    return FAIL("unknown command '%s'; see 'ttlfs --help'", name);
+}
+
+int main(int argc, char **argv)
+{
+    const int status = dispatch(argc, argv);
+    return fflush(stdout) == 0 && !ferror(stdout) ? status : FAIL("cannot write the output: %m");
+}

@@ -1,0 +1,146 @@
+/*
+ * The daemon's state, and what its parts offer each other.
+ *
+ * There are two threads: one serves requests, and the reaper removes dead keys. Each holds the one
+ * lock while it works, and everything here but the start and the end runs under it. No handler
+ * blocks: a reply that must wait is parked.
+ */
+#pragma once
+
+#define FUSE_USE_VERSION 35
+
+#include <errno.h>
+#include <fuse_lowlevel.h>
+#include <pthread.h>
+
+#include "fs/options.h"
+#include "store/store.h"
+#include "store/util.h"
+
+/* The most that one request reads or writes. */
+#define LARGEST_TRANSFER (1024 * 1024)
+
+#define PRUNE_BATCH 64
+
+struct reaper {
+    pthread_t thread;
+    int timer;
+    int64_t wake_ns;     /* what the timer is set to */
+    int64_t round_ns;    /* when the next round of sampling is due */
+    uint64_t peak_bytes; /* the most in use since memory last went back to the system */
+    bool stopping;
+};
+
+struct fs {
+    struct options options;
+    struct fuse_session *session;
+    struct fuse_buf request;
+    bool initialized; /* The kernel has said hello. */
+
+    pthread_mutex_t lock;
+    struct store *store;
+    struct instant now;
+    struct reaper reaper;
+
+    struct hold *holds;
+    unsigned anonymous_holds;
+
+    struct parked_reply *parked;
+    int64_t reply_after_ns; /* The current request must not be answered before this. */
+
+    uint64_t prunable[PRUNE_BATCH];
+    uint32_t prunable_count;
+    bool kernel_lacks_prune;
+
+    struct snapshot *snapshots;
+};
+
+static inline struct fs *fs_of(fuse_req_t request)
+{
+    return fuse_req_userdata(request);
+}
+
+/* mount.c */
+
+/* Makes `fs->session` and mounts it. Returns 0, or -1 after a report, having changed nothing. */
+int mount_begin(struct fs *fs);
+void mount_end(struct fs *fs);
+
+/* loop.c */
+
+/* Takes the lock and reads the clock. */
+void fs_enter(struct fs *fs);
+void fs_leave(struct fs *fs);
+
+/* Serves until the first request is answered, or until unmounted or signalled. Returns 0 or -1. */
+int loop_greet(struct fs *fs);
+int loop_run(struct fs *fs, int signals);
+
+/* reaper.c */
+
+int reaper_start(struct fs *fs);
+void reaper_stop(struct fs *fs);
+
+/* Wakes the reaper sooner if what was just done calls for it. */
+void reaper_reschedule(struct fs *fs);
+
+/* lease.c */
+
+struct store_observer lease_observer(struct fs *fs);
+
+/* For how many seconds the kernel may trust a node's attributes, or a name's absence. */
+double lease_for_attributes(const struct fs *fs, const struct node *node);
+double lease_for_miss(void);
+
+/* Describes a name to the kernel. If that reaches it, count it with store_reference. */
+struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node);
+
+/* Asks the kernel to fetch a node's attributes again. */
+void lease_revoke_attributes(const struct fs *fs, const struct node *node);
+
+/* Asks the kernel to drop the inodes of the nodes freed so far. */
+void lease_prune(struct fs *fs);
+
+/* park.c */
+
+/* Each replies at `reply_after_ns`, which is almost always at once. */
+void reply_status(fuse_req_t request, int error);
+void reply_opened(fuse_req_t request, const struct fuse_file_info *file);
+
+/* Sends the replies that are due, and returns when the next one is, or NEVER. */
+int64_t park_release(struct fs *fs, int64_t now_ns);
+
+/* hold.c */
+
+/* The node that a request names. If it is gone for this caller: replies, and returns null. */
+struct node *resolve(fuse_req_t request, fuse_ino_t id);
+
+/* The same for OPEN, which an open handle on a dead node does not excuse. */
+struct node *resolve_for_open(fuse_req_t request, fuse_ino_t id);
+
+/* Replies ESTALE, which makes the kernel walk the caller's path once more. */
+void reply_stale(fuse_req_t request, struct node *open_node);
+
+/* The caller's LOOKUP found a node; the caller's system call is ending. */
+void hold_found(fuse_req_t request, struct node *node);
+void hold_end(fuse_req_t request, fuse_ino_t id);
+
+/* Ends the holds that have run out, and returns when the next one does, or NEVER. */
+int64_t hold_expire(struct fs *fs, int64_t now_ns);
+
+/* control.c */
+
+int control_create(struct fs *fs);
+void control_free(struct fs *fs);
+
+/* These reply. `node` is a fixture. */
+void control_open(fuse_req_t request, const struct node *node, struct fuse_file_info *file);
+void control_read(fuse_req_t request, size_t size, off_t offset, const struct fuse_file_info *file);
+void control_release(fuse_req_t request, const struct fuse_file_info *file);
+
+/* Each family of operations adds its handlers. */
+
+void add_name_operations(struct fuse_lowlevel_ops *operations);
+void add_file_operations(struct fuse_lowlevel_ops *operations);
+void add_listing_operations(struct fuse_lowlevel_ops *operations);
+void add_metadata_operations(struct fuse_lowlevel_ops *operations);

@@ -1,0 +1,131 @@
+/*
+ * What the kernel may cache, and for how long.
+ *
+ * A cached name can be withdrawn only by notifications that wait for a directory lock, which a
+ * client may hold while it waits for us. So names are never withdrawn: every lease ends before its
+ * key can die, and a request that brings a deadline closer is answered only once the leases have
+ * run out. The notifications that are sent here cannot wait for us.
+ */
+#include <linux/fuse.h>
+#include <unistd.h>
+
+#include "fs/fs.h"
+
+#define LONGEST_LEASE (250 * MILLISECOND)
+
+/* The kernel starts a lease when the caller next runs, and rounds it up to its tick. */
+#define DEADLINE_MARGIN (100 * MILLISECOND)
+#define EXPECTED_DELAY  (50 * MILLISECOND)
+
+/* A TTL is mostly set just after a file is made, and with no lease out it need not wait. */
+#define UNLEASED_YOUTH SECOND
+
+/* FUSE_NOTIFY_PRUNE, from Linux 6.18, which older headers and libfuse lack. */
+#define NOTIFY_PRUNE 9
+
+static double in_seconds(int64_t duration_ns)
+{
+    return (double)duration_ns / (double)SECOND;
+}
+
+static bool is_young(const struct fs *fs, const struct node *node)
+{
+    return !S_ISDIR(node->mode) && !node->fixture &&
+           fs->now.boot_ns - node->born_ns < UNLEASED_YOUTH;
+}
+
+double lease_for_attributes(const struct fs *fs, const struct node *node)
+{
+    if (node->died)
+        return 0;
+    const int64_t left_ns = store_deadline(fs->store, node) - fs->now.boot_ns;
+    return in_seconds(MIN(MAX(left_ns - DEADLINE_MARGIN, 0), LONGEST_LEASE));
+}
+
+double lease_for_miss(void)
+{
+    return in_seconds(LONGEST_LEASE);
+}
+
+struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node)
+{
+    struct fuse_entry_param entry = {
+        .ino = node->id,
+        .attr_timeout = lease_for_attributes(fs, node),
+    };
+
+    store_stat(node, &entry.attr);
+    if (!is_young(fs, node) && !node->holds)
+        entry.entry_timeout = entry.attr_timeout;
+    return entry;
+}
+
+/* A failure means that the kernel has dropped the inode already, or the mount is going. */
+static void invalidate(const struct fs *fs, const struct node *node, bool with_pages)
+{
+    (void)fuse_lowlevel_notify_inval_inode(fs->session, node->id, with_pages ? 0 : -1, 0);
+}
+
+void lease_revoke_attributes(const struct fs *fs, const struct node *node)
+{
+    invalidate(fs, node, false);
+}
+
+void lease_prune(struct fs *fs)
+{
+    if (fs->prunable_count == 0)
+        return;
+
+    struct {
+        struct fuse_out_header header;
+        uint32_t count;
+        uint32_t unused[3];
+    } message = {.header.error = NOTIFY_PRUNE, .count = fs->prunable_count};
+    const struct iovec parts[] = {
+        {&message, sizeof message},
+        {fs->prunable, fs->prunable_count * sizeof fs->prunable[0]},
+    };
+
+    message.header.len = (uint32_t)(parts[0].iov_len + parts[1].iov_len);
+    if (writev(fuse_session_fd(fs->session), parts, COUNT_OF(parts)) < 0 && errno == EINVAL)
+        fs->kernel_lacks_prune = true; /* It drops them under memory pressure instead. */
+    fs->prunable_count = 0;
+}
+
+static void on_deadline_advanced(void *context, const struct node *node, int64_t previous_ns,
+                                 int64_t deadline_ns)
+{
+    struct fs *fs = context;
+
+    /* No lease is recorded: assume the longest that could just have been given. */
+    const int64_t leases_end_ns =
+        MIN(fs->now.boot_ns + LONGEST_LEASE, previous_ns - DEADLINE_MARGIN) + EXPECTED_DELAY;
+    if (deadline_ns >= leases_end_ns)
+        return;
+    lease_revoke_attributes(fs, node);
+    if (!is_young(fs, node))
+        fs->reply_after_ns = MAX(fs->reply_after_ns, leases_end_ns);
+}
+
+static void on_died(void *context, const struct node *node)
+{
+    /* Not the pages: a reader may have one locked while it waits for us. */
+    lease_revoke_attributes(context, node);
+}
+
+static void on_freed(void *context, const struct node *node)
+{
+    struct fs *fs = context;
+
+    invalidate(fs, node, true);
+    if (fs->kernel_lacks_prune)
+        return;
+    fs->prunable[fs->prunable_count++] = node->id;
+    if (fs->prunable_count == PRUNE_BATCH)
+        lease_prune(fs);
+}
+
+struct store_observer lease_observer(struct fs *fs)
+{
+    return (struct store_observer){fs, on_deadline_advanced, on_died, on_freed};
+}

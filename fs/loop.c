@@ -1,0 +1,123 @@
+/*
+ * The request loop. One thread serves everything in the order that it arrives, which is what puts
+ * the end of a fill before whatever its writer does next.
+ */
+#include <poll.h>
+#include <sched.h>
+
+#include "fs/fs.h"
+#include "fs/report.h"
+
+/* Waking this thread costs as much as a request, so while they come fast it stays awake. */
+#define SPIN (50 * MICROSECOND)
+
+/* How often a loop that never sleeps looks for signals. */
+#define SIGNAL_CHECK (10 * MILLISECOND)
+
+void fs_enter(struct fs *fs)
+{
+    if (pthread_mutex_lock(&fs->lock) != 0)
+        abort();
+    clock_update(&fs->now);
+    store_set_time(fs->store, fs->now);
+}
+
+void fs_leave(struct fs *fs)
+{
+    if (pthread_mutex_unlock(&fs->lock) != 0)
+        abort();
+}
+
+/* Does what has fallen due, and returns when something next will. */
+static int64_t run_timers(struct fs *fs)
+{
+    const int64_t reply_ns = park_release(fs, fs->now.boot_ns);
+    const int64_t hold_ns = hold_expire(fs, fs->now.boot_ns);
+
+    reaper_reschedule(fs);
+    return MIN(reply_ns, hold_ns);
+}
+
+/* Returns 1 if it served a request, 0 if none was waiting, or -1 after a report. */
+static int serve_one(struct fs *fs)
+{
+    const int received = fuse_session_receive_buf(fs->session, &fs->request);
+    if (received == 0 || received == -EAGAIN || received == -EINTR)
+        return 0;
+    if (received < 0)
+        return report("cannot read a request: %s", strerror(-received));
+
+    fs_enter(fs);
+    fs->reply_after_ns = 0;
+    fuse_session_process_buf(fs->session, &fs->request);
+    run_timers(fs);
+    fs_leave(fs);
+    return 1;
+}
+
+/* Waits for a request or a timer, if `may_sleep`. A signal ends the session. */
+static int await(struct fs *fs, int signals, bool may_sleep)
+{
+    struct pollfd sources[] = {
+        {.fd = fuse_session_fd(fs->session), .events = POLLIN},
+        {.fd = signals, .events = POLLIN},
+    };
+
+    fs_enter(fs);
+    const int64_t wake_ns = run_timers(fs);
+    const struct timespec timeout = time_to_timespec(may_sleep ? wake_ns - fs->now.boot_ns : 0);
+    lease_prune(fs);
+    fs_leave(fs);
+
+    const bool is_endless = may_sleep && wake_ns == NEVER;
+    if (ppoll(sources, COUNT_OF(sources), is_endless ? NULL : &timeout, NULL) < 0 && errno != EINTR)
+        return report("cannot wait for requests: %m");
+    if (sources[1].revents)
+        fuse_session_exit(fs->session);
+    return 0;
+}
+
+static bool has_spare_cpu(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
+}
+
+int loop_greet(struct fs *fs)
+{
+    while (!fs->initialized && !fuse_session_exited(fs->session)) {
+        if (serve_one(fs) < 0)
+            return -1;
+    }
+    return fuse_session_exited(fs->session) ? report("the kernel refused the mount") : 0;
+}
+
+int loop_run(struct fs *fs, int signals)
+{
+    const bool may_spin = has_spare_cpu();
+    int64_t served_ns = 0;
+    int64_t checked_ns = 0;
+    bool is_busy = false;
+
+    if (fcntl(fuse_session_fd(fs->session), F_SETFL, O_NONBLOCK) != 0)
+        return report("cannot set up /dev/fuse: %m");
+
+    for (int64_t asked_ns = 0, now_ns; !fuse_session_exited(fs->session); asked_ns = now_ns) {
+        const int served = serve_one(fs);
+        if (served < 0)
+            return -1;
+
+        now_ns = clock_boot_ns();
+        if (served) {
+            is_busy = may_spin && asked_ns - served_ns < 2 * SPIN;
+            served_ns = now_ns;
+        }
+        const bool is_idle = !served && !(is_busy && now_ns - served_ns < SPIN);
+        if (is_idle || now_ns - checked_ns > SIGNAL_CHECK) {
+            if (await(fs, signals, is_idle) != 0)
+                return -1;
+            now_ns = checked_ns = clock_boot_ns();
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,138 @@
+/* mount.ttlfs: the daemon's start and end. */
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "fs/fs.h"
+#include "fs/report.h"
+
+#define NO_PARENT (-1)
+
+/* Below this, rewriting a large value would hand its pages back and fault them in each time. */
+#define KEPT_FREE_BYTES (4 << 20)
+
+/*
+ * Forks. The parent exits once the child writes to the returned pipe, or fails if it never does.
+ * Returns NO_PARENT after a report.
+ */
+static int fork_daemon(struct options *options)
+{
+    int ready[2];
+    char byte;
+
+    closefrom(STDERR_FILENO + 1); /* or the daemon would hold its caller's locks for ever */
+    const pid_t child = pipe2(ready, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child < 0)
+        return report("cannot start the daemon: %m");
+    if (child == 0) {
+        close(ready[0]);
+        return ready[1];
+    }
+    close(ready[1]);
+    options_free(options);
+    exit(read(ready[0], &byte, 1) == 1 ? EXIT_SUCCESS : STATUS_FAILED);
+}
+
+static int detach(int parent)
+{
+    const int null = open("/dev/null", O_RDWR);
+    if (null < 0 || setsid() < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+        return report("cannot detach the daemon: %m");
+    report_to_syslog();
+    if (dup2(null, STDERR_FILENO) < 0 || write(parent, "", 1) != 1)
+        return report("cannot detach the daemon: %m");
+    close(null);
+    close(parent);
+    return 0;
+}
+
+/* With one of them closed, the next file opened would take its number. */
+static int open_standard_descriptors(void)
+{
+    int descriptor;
+    while ((descriptor = open("/dev/null", O_RDWR)) <= STDERR_FILENO) {
+        if (descriptor < 0)
+            return report("cannot open /dev/null: %m");
+    }
+    return close(descriptor);
+}
+
+/* Returns a descriptor that becomes readable when the daemon is asked to stop. */
+static int watch_signals(void)
+{
+    sigset_t stops;
+
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGHUP);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    const int signals = signalfd(-1, &stops, SFD_CLOEXEC);
+    /* libfuse waits for its helper, which it cannot do if the caller ignored SIGCHLD. */
+    if (signals < 0 || sigprocmask(SIG_SETMASK, &stops, NULL) != 0 ||
+        signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGCHLD, SIG_DFL) == SIG_ERR)
+        return report("cannot set up signals: %m");
+    return signals;
+}
+
+static int create_store(struct fs *fs)
+{
+    struct store_config config = {
+        .settings = fs->options.store,
+        .observer = lease_observer(fs),
+        .root = fs->options.root,
+        .root_ttl_ns = fs->options.root_ttl_ns,
+    };
+
+    if (getrandom(&config.seed, sizeof config.seed, 0) < 0)
+        return report("cannot seed the store: %m");
+    (void)mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+    clock_update(&fs->now);
+    fs->store = store_new(&config, fs->now);
+    return fs->store && control_create(fs) == 0 ? 0 : report("out of memory");
+}
+
+static int serve(struct fs *fs, int signals, int parent)
+{
+    if (chdir("/") != 0)
+        return report("cannot leave the working directory: %m");
+    if (loop_greet(fs) != 0 || reaper_start(fs) != 0)
+        return -1;
+
+    const int result = parent == NO_PARENT || detach(parent) == 0 ? loop_run(fs, signals) : -1;
+    reaper_stop(fs);
+    park_release(fs, NEVER);
+    hold_expire(fs, NEVER);
+    return result;
+}
+
+static int run(struct fs *fs)
+{
+    int parent = NO_PARENT;
+
+    if (open_standard_descriptors() != 0)
+        return -1;
+    if (!fs->options.foreground && (parent = fork_daemon(&fs->options)) == NO_PARENT)
+        return -1;
+    const int signals = watch_signals();
+    if (signals < 0 || create_store(fs) != 0 || mount_begin(fs) != 0)
+        return -1;
+
+    const int result = serve(fs, signals, parent);
+    mount_end(fs);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    struct fs fs = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    const bool succeeded = options_parse(&fs.options, argc, argv) == 0 && run(&fs) == 0;
+
+    control_free(&fs);
+    if (fs.store)
+        store_free(fs.store);
+    options_free(&fs.options);
+    return succeeded ? EXIT_SUCCESS : STATUS_FAILED;
+}

@@ -1,0 +1,35 @@
+/* Mount points seen from outside, for the daemon and the command. No FUSE here. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#define MOUNT_TYPE   "fuse.ttlfs"
+#define CONTROL_NAME ".ttlfs"
+
+enum mount_state {
+    MOUNT_ABSENT,
+    MOUNT_LIVE,
+    MOUNT_DEAD, /* Its daemon has gone. */
+};
+
+/* Like realpath, but works on a dead mount too. Returns 0, or -1 with errno set. */
+int mountpoint_resolve(const char *path, char resolved[static PATH_MAX]);
+
+/* Whether the topmost mount at a resolved path is a ttlfs, and answers. */
+enum mount_state mountpoint_state(const char *path);
+
+/* A lazy unmount succeeds even while files are open. Returns 0, or -1 after a report. */
+int mountpoint_unmount(const char *path, bool lazily);
+
+/* Catches what libfuse and fusermount3 print, so that a failure can be told in one line. */
+struct capture {
+    int file;
+    int saved_stderr;
+};
+
+/* Returns 0, or -1 after a report. */
+int capture_begin(struct capture *capture);
+
+/* Restores standard error. Returns the last line printed, less its program's name. */
+const char *capture_end(struct capture *capture, char text[static PATH_MAX]);

@@ -1,0 +1,182 @@
+/*
+ * Operations on open files.
+ *
+ * FLUSH, FSYNC and the locks have no handlers on purpose: the kernel then stops sending the first
+ * two, and keeps locks itself. A shell closes a duplicate of `> key` before it writes, so only
+ * RELEASE can end a fill anyway.
+ */
+#include <unistd.h>
+
+#include "fs/fs.h"
+
+/* A window can be a hole, its extent and another hole. */
+#define MOST_PIECES (3 * (LARGEST_TRANSFER / VALUE_WINDOW + 2))
+
+/* The kernel does this for write and truncate, but leaves a truncating open to us. */
+static void drop_privileges(fuse_req_t request, struct node *node)
+{
+    const mode_t privileges = S_ISUID | (node->mode & S_IXGRP ? S_ISGID : 0);
+    const mode_t mode = node->mode & ~privileges;
+
+    if (mode != node->mode && fuse_req_ctx(request)->uid != 0 &&
+        store_change(fs_of(request)->store, node, &(struct metadata_change){.mode = &mode}) == 0)
+        lease_revoke_attributes(fs_of(request), node);
+}
+
+static void open_node(fuse_req_t request, struct node *node, struct fuse_file_info *file, int flags)
+{
+    file->fh = store_open(fs_of(request)->store, node, flags);
+    file->keep_cache = true; /* Every write passes through the kernel's cache. */
+    if (flags & O_TRUNC && !(flags & O_CREAT))
+        drop_privileges(request, node);
+    hold_end(request, node->id);
+}
+
+static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    struct node *node = resolve_for_open(request, id);
+    if (!node)
+        return;
+    if (node->fixture) {
+        control_open(request, node, file);
+        return;
+    }
+    open_node(request, node, file, file->flags & ~O_CREAT);
+    reply_opened(request, file);
+}
+
+static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name, mode_t mode,
+                      struct fuse_file_info *file)
+{
+    struct fs *fs = fs_of(request);
+    const struct fuse_ctx *caller = fuse_req_ctx(request);
+    const struct node_spec spec = {.mode = mode, .uid = caller->uid, .gid = caller->gid};
+    struct node *parent = resolve(request, parent_id);
+    if (!parent)
+        return;
+
+    struct node *node;
+    int flags = file->flags | O_CREAT;
+    int error = store_create(fs->store, parent, name, &spec, &node);
+
+    /* The key was revived after this caller's LOOKUP, and the kernel will check no permissions. */
+    if (error == -EEXIST && !(flags & O_EXCL)) {
+        error = store_lookup(fs->store, parent, name, &node, &(bool){false});
+        if (error || !S_ISREG(node->mode) || node->uid != caller->uid) {
+            reply_stale(request, NULL);
+            return;
+        }
+        flags &= ~O_CREAT;
+    }
+    if (error) {
+        fuse_reply_err(request, -error);
+        return;
+    }
+
+    open_node(request, node, file, flags);
+    struct fuse_entry_param entry = lease_entry(fs, node);
+    if (!(flags & O_CREAT))
+        entry.attr_timeout = 0; /* Its other writer may overtake this reply. */
+    if (fuse_reply_create(request, &entry, file) == 0)
+        store_reference(node);
+}
+
+static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    struct store *store = fs_of(request)->store;
+    struct node *node = resolve(request, id);
+    if (!node)
+        return;
+    if (node->fixture) {
+        control_release(request, file);
+        return;
+    }
+    /* Reply first: until then the kernel holds the inode, and could not be made to drop it. */
+    fuse_reply_err(request, 0);
+    store_close(store, node, (store_handle)file->fh);
+}
+
+static void op_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                    struct fuse_file_info *file)
+{
+    const struct node *node = resolve(request, id);
+    if (!node)
+        return;
+    if (node->fixture) {
+        control_read(request, size, offset, file);
+        return;
+    }
+
+    struct iovec pieces[MOST_PIECES];
+    size_t count = 0;
+    const char *data;
+    for (size_t done = 0, length;
+         (length = value_read(&node->value, (uint64_t)offset + done, size - done, &data)) > 0;
+         done += length) {
+        if (count == MOST_PIECES) {
+            fuse_reply_err(request, EIO); /* A short reply would pass for the end of the file. */
+            return;
+        }
+        pieces[count++] = (struct iovec){(void *)data, length};
+    }
+    fuse_reply_iov(request, pieces, (int)count);
+}
+
+static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t size, off_t offset,
+                     struct fuse_file_info *file)
+{
+    struct node *node = resolve(request, id);
+    if (!node)
+        return;
+
+    const ssize_t written =
+        store_write(fs_of(request)->store, node, (store_handle)file->fh, data, size, offset);
+    if (written < 0)
+        fuse_reply_err(request, (int)-written);
+    else
+        fuse_reply_write(request, (size_t)written);
+}
+
+static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t length,
+                         struct fuse_file_info *file)
+{
+    struct store *store = fs_of(request)->store;
+    struct node *node = resolve(request, id);
+
+    if (node)
+        reply_status(request,
+                     store_allocate(store, node, (store_handle)file->fh, mode, offset, length));
+}
+
+/* The kernel asks only for SEEK_DATA and SEEK_HOLE. */
+static void op_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence,
+                     struct fuse_file_info *file)
+{
+    (void)file;
+    const struct node *node = resolve(request, id);
+    if (!node)
+        return;
+
+    const off_t size = (off_t)node->value.size;
+    const bool hole = whence == SEEK_HOLE;
+    off_t found = (off_t)value_seek(&node->value, (uint64_t)offset, hole);
+
+    /* Another handle may have mapped writes that we have not seen, so admit to no holes. */
+    if (node->opens > 1)
+        found = hole ? size : offset;
+    if (offset < 0 || offset >= size || (!hole && found == size))
+        fuse_reply_err(request, ENXIO);
+    else
+        fuse_reply_lseek(request, found);
+}
+
+void add_file_operations(struct fuse_lowlevel_ops *operations)
+{
+    operations->open = op_open;
+    operations->create = op_create;
+    operations->release = op_release;
+    operations->read = op_read;
+    operations->write = op_write;
+    operations->fallocate = op_fallocate;
+    operations->lseek = op_lseek;
+}

@@ -1,0 +1,109 @@
+/* Reading directories. The kernel never caches a listing, since it would not time one out. */
+#include "fs/fs.h"
+
+/* One reply in the making. */
+struct page {
+    fuse_req_t request;
+    bool with_attributes;
+    char *buffer;
+    size_t capacity;
+    size_t length;
+};
+
+static struct listing *listing_of(const struct fuse_file_info *file)
+{
+    return (struct listing *)(uintptr_t)file->fh;
+}
+
+/* Returns false if the page is full. */
+static bool add(struct page *page, const char *name, struct node *node, uint64_t position)
+{
+    const struct fuse_entry_param entry = lease_entry(fs_of(page->request), node);
+    char *const end = page->buffer + page->length;
+    const size_t room = page->capacity - page->length;
+    const size_t length =
+        page->with_attributes
+            ? fuse_add_direntry_plus(page->request, end, room, name, &entry, (off_t)position)
+            : fuse_add_direntry(page->request, end, room, name, &entry.attr, (off_t)position);
+
+    if (length > room)
+        return false;
+    page->length += length;
+    if (page->with_attributes && position > LISTING_START)
+        store_reference(node);
+    return true;
+}
+
+static void fill(struct page *page, struct node *directory, struct listing *listing,
+                 uint64_t position)
+{
+    struct store *store = fs_of(page->request)->store;
+    struct node *parent = node_parent(directory);
+
+    if (position < 1 && !add(page, ".", directory, 1))
+        return;
+    if (position < 2 && !add(page, "..", parent ? parent : directory, 2))
+        return;
+    for (const struct entry *entry; (entry = store_list(store, listing, position));) {
+        position = entry->position;
+        if (!add(page, entry->name, entry->node, position))
+            return;
+    }
+}
+
+static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                 const struct fuse_file_info *file, bool with_attributes)
+{
+    struct node *directory = resolve(request, id);
+    if (!directory)
+        return;
+
+    struct page page = {request, with_attributes, malloc(size), size, 0};
+    if (!page.buffer) {
+        fuse_reply_err(request, ENOMEM);
+        return;
+    }
+    fill(&page, directory, listing_of(file), (uint64_t)offset);
+    fuse_reply_buf(request, page.buffer, page.length);
+    free(page.buffer);
+}
+
+static void op_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                       struct fuse_file_info *file)
+{
+    list(request, id, size, offset, file, false);
+}
+
+static void op_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                           struct fuse_file_info *file)
+{
+    list(request, id, size, offset, file, true);
+}
+
+static void op_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    struct node *directory = resolve_for_open(request, id);
+    if (!directory)
+        return;
+
+    file->fh = (uintptr_t)store_open_listing(fs_of(request)->store, directory);
+    if (file->fh)
+        fuse_reply_open(request, file);
+    else
+        fuse_reply_err(request, ENOMEM);
+}
+
+static void op_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    (void)id;
+    store_close_listing(fs_of(request)->store, listing_of(file));
+    fuse_reply_err(request, 0);
+}
+
+void add_listing_operations(struct fuse_lowlevel_ops *operations)
+{
+    operations->opendir = op_opendir;
+    operations->readdir = op_readdir;
+    operations->readdirplus = op_readdirplus;
+    operations->releasedir = op_releasedir;
+}

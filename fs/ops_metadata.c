@@ -1,0 +1,133 @@
+/* Operations on what is known about a file: stat, chmod and their kin, and extended attributes. */
+#include <limits.h>
+
+#include "fs/fs.h"
+
+#define BLOCK_BYTES 4096
+
+static void reply_attributes(fuse_req_t request, const struct node *node)
+{
+    struct stat status;
+
+    store_stat(node, &status);
+    fuse_reply_attr(request, &status, lease_for_attributes(fs_of(request), node));
+}
+
+static void op_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    (void)file;
+    const struct node *node = resolve(request, id);
+    if (node)
+        reply_attributes(request, node);
+}
+
+static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int fields,
+                       struct fuse_file_info *file)
+{
+    (void)file;
+    const struct fs *fs = fs_of(request);
+    struct node *node = resolve(request, id);
+    if (!node)
+        return;
+
+    const int64_t atime_ns =
+        fields & FUSE_SET_ATTR_ATIME_NOW ? fs->now.wall_ns : time_from_timespec(wanted->st_atim);
+    const int64_t mtime_ns =
+        fields & FUSE_SET_ATTR_MTIME_NOW ? fs->now.wall_ns : time_from_timespec(wanted->st_mtim);
+    const struct metadata_change change = {
+        .mode = fields & FUSE_SET_ATTR_MODE ? &wanted->st_mode : NULL,
+        .uid = fields & FUSE_SET_ATTR_UID ? &wanted->st_uid : NULL,
+        .gid = fields & FUSE_SET_ATTR_GID ? &wanted->st_gid : NULL,
+        .size = fields & FUSE_SET_ATTR_SIZE ? &wanted->st_size : NULL,
+        .atime_ns = fields & FUSE_SET_ATTR_ATIME ? &atime_ns : NULL,
+        .mtime_ns = fields & FUSE_SET_ATTR_MTIME ? &mtime_ns : NULL,
+    };
+    const int error = store_change(fs->store, node, &change);
+    if (error)
+        fuse_reply_err(request, -error);
+    else
+        reply_attributes(request, node);
+}
+
+static void op_statfs(fuse_req_t request, fuse_ino_t id)
+{
+    (void)id;
+    const struct counters *counters = store_counters(fs_of(request)->store);
+    const uint64_t free_bytes =
+        counters->size_bytes - MIN(counters->used_bytes, counters->size_bytes);
+    const uint64_t free_files = free_bytes / store_least_key_cost();
+    const struct statvfs status = {
+        .f_bsize = BLOCK_BYTES,
+        .f_frsize = BLOCK_BYTES,
+        .f_blocks = counters->size_bytes / BLOCK_BYTES,
+        .f_bfree = free_bytes / BLOCK_BYTES,
+        .f_bavail = free_bytes / BLOCK_BYTES,
+        .f_files = counters->keys + free_files,
+        .f_ffree = free_files,
+        .f_namemax = NAME_MAX,
+    };
+    fuse_reply_statfs(request, &status);
+}
+
+static void op_setxattr(fuse_req_t request, fuse_ino_t id, const char *name, const char *value,
+                        size_t length, int flags)
+{
+    struct node *node = resolve(request, id);
+    if (!node)
+        return;
+    const int error = store_set_attribute(fs_of(request)->store, node, name, value, length, flags);
+    hold_end(request, id);
+    reply_status(request, error);
+}
+
+static void op_removexattr(fuse_req_t request, fuse_ino_t id, const char *name)
+{
+    struct node *node = resolve(request, id);
+    if (node)
+        reply_status(request, store_remove_attribute(fs_of(request)->store, node, name));
+}
+
+/* Replies with one attribute's value, or with all their names if `name` is null. */
+static void read_attributes(fuse_req_t request, fuse_ino_t id, const char *name, size_t capacity)
+{
+    const struct store *store = fs_of(request)->store;
+    const struct node *node = resolve(request, id);
+    if (!node)
+        return;
+
+    char buffer[XATTR_SIZE_MAX];
+    capacity = MIN(capacity, sizeof buffer);
+    const ssize_t length = name ? store_get_attribute(store, node, name, buffer, capacity)
+                                : store_list_attributes(store, node, buffer, capacity);
+    if (length < 0)
+        fuse_reply_err(request, (int)-length);
+    else if (capacity == 0)
+        fuse_reply_xattr(request, (size_t)length);
+    else
+        fuse_reply_buf(request, buffer, (size_t)length);
+}
+
+static void op_getxattr(fuse_req_t request, fuse_ino_t id, const char *name, size_t capacity)
+{
+    /* The kernel asks for security.capability before every write. */
+    if (store_supports_attribute(name))
+        read_attributes(request, id, name, capacity);
+    else
+        fuse_reply_err(request, EOPNOTSUPP);
+}
+
+static void op_listxattr(fuse_req_t request, fuse_ino_t id, size_t capacity)
+{
+    read_attributes(request, id, NULL, capacity);
+}
+
+void add_metadata_operations(struct fuse_lowlevel_ops *operations)
+{
+    operations->getattr = op_getattr;
+    operations->setattr = op_setattr;
+    operations->statfs = op_statfs;
+    operations->setxattr = op_setxattr;
+    operations->getxattr = op_getxattr;
+    operations->listxattr = op_listxattr;
+    operations->removexattr = op_removexattr;
+}

@@ -1,0 +1,16 @@
+/* One-line messages, for the daemon and the command. Whatever they quote stays inert text. */
+#pragma once
+
+/* Exit statuses, as env(1) has them. */
+enum {
+    STATUS_UNMET = 1, /* only ever "the condition was not met" */
+    STATUS_FAILED = 125,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+/* Writes "ttlfs: MESSAGE" to standard error. "%m" is errno's text. Returns -1, to fail with. */
+int report(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Sends later messages to syslog instead. */
+void report_to_syslog(void);
