@@ -25,6 +25,8 @@ setup() {
 teardown() {
     local mount failed=0
     cd / || return
+    exec 7>&- 8>&- 9>&- # the descriptors on which tests keep files open
+    leave_namespace || failed=1
     stop_background
     while read -r mount; do
         mount=$(printf %b "${mount//\\/\\0}")
@@ -110,4 +112,138 @@ assert_no_ttl() {
 
 is_gone() {
     [[ ! -e $1 && ! -L $1 ]]
+}
+
+is_mounted() {
+    grep -qF " $M fuse.ttlfs " /proc/mounts
+}
+
+# has_exited PID: true of a zombie too, which an orphan may stay in a container.
+has_exited() {
+    ! grep -qs '^State:.[^Z]' "/proc/$1/status"
+}
+
+# enter_fs [OPTIONS]: mounts, and changes into the mount.
+enter_fs() {
+    mount_fs "$@" && cd "$M" || return
+}
+
+unmount_fs() {
+    cd "$T" && timeout 40 ttlfs umount "$M"
+}
+
+need_root() {
+    ((EUID == 0)) || skip "needs root"
+}
+
+now_ms() {
+    local -r microseconds=${EPOCHREALTIME/[.,]/}
+    echo "${microseconds%???}"
+}
+
+# clock_is_past MILLISECONDS
+clock_is_past() {
+    (($(now_ms) > $1))
+}
+
+# let_pass MILLISECONDS: for a deadline to pass with nothing touching the mount.
+let_pass() {
+    wait_until clock_is_past $(($(now_ms) + $1))
+}
+
+# deadline_ms PATH: its deadline in Unix milliseconds.
+deadline_ms() {
+    local date
+    date=$(attribute expires "$1") && date -d "$date" +%s%3N
+}
+
+# assert_deadline PATH TTL_MS START_MS: its TTL started between START_MS and now.
+assert_deadline() {
+    local deadline
+    deadline=$(deadline_ms "$1") || return
+    ((deadline >= $3 + $2 - 1 && deadline <= $(now_ms) + $2 + 1)) ||
+        fail "$1 dies $((deadline - $3)) ms after the start, not $2"
+}
+
+# set_expires DATE PATH...
+set_expires() {
+    setfattr -n user.expires -v "$1" "${@:2}"
+}
+
+# put SIZE PATH...: writes that many bytes to each.
+put() {
+    local path
+    for path in "${@:2}"; do
+        head -c "$1" /dev/zero >"$path" || return
+    done
+}
+
+# assert_error ERRNO COMMAND...
+# shellcheck disable=SC2154 # run sets status and output
+assert_error() {
+    local -rA texts=(
+        [EACCES]="Permission denied" [EAGAIN]="Resource temporarily unavailable"
+        [EEXIST]="File exists" [EINVAL]="Invalid argument" [ENODATA]="No such attribute|No data"
+        [ENOENT]="No such file" [ENOSPC]="No space left" [EOPNOTSUPP]="not supported"
+        [ERANGE]="out of range" [EROFS]="Read-only file system"
+    )
+    run "${@:2}"
+    [[ $status != 0 && $output =~ ${texts[$1]:?} ]] ||
+        fail "expected $1 from '${*:2}', got status $status: $output"
+}
+
+# assert_refused TEXT COMMAND...: it fails as ttlfs does, with one line that has TEXT in it.
+assert_refused() {
+    run "${@:2}"
+    assert_failure 125
+    assert_output --partial "$1"
+    [[ $output != *$'\n'* ]] || fail "more than one line: $output"
+}
+
+# assert_value PATH TEXT
+assert_value() {
+    assert_equal "$(cat "$1")" "$2"
+}
+
+# assert_names DIR [NAME...]: it lists just these, which are given in order.
+assert_names() {
+    local names
+    names=$(ls -A "$1") || return
+    assert_equal "${names//$'\n'/ }" "${*:2}"
+}
+
+# Makes a mount namespace for `inside`, where a test may mount over /dev, /etc and /tmp. Its /tmp is
+# $T/tmp, and the programs are copied to where any user can run them.
+make_namespace() {
+    need_root
+    mkdir -m 1777 "$T/tmp"
+    install -D -t "$T/bin" "$BUILD/ttlfs" "$BUILD/mount.ttlfs"
+    PATH=$T/bin:$PATH
+    in_background unshare --mount --propagation private sh -c "touch '$T/unshared'; exec sleep 600"
+    wait_until test -e "$T/unshared" || return
+    namespace_pid=$!
+    # The namespace's copies of other mounts would keep their daemons from ending.
+    inside umount --all --lazy --no-canonicalize --types fuse.ttlfs || true
+    if [[ $T == /tmp/* ]]; then
+        mkdir -p "$T$T"
+        inside mount --bind "$T" "$T$T"
+    fi
+    inside mount --rbind "$T/tmp" /tmp
+}
+
+inside() {
+    timeout 40 nsenter --target "${namespace_pid:?}" --mount "$@"
+}
+
+leave_namespace() {
+    [[ -z ${namespace_pid:-} ]] || inside umount --all --no-canonicalize --types fuse.ttlfs
+}
+
+# mount_in_pid_namespace [OPTIONS]: the daemon reads every caller's pid as 0. Unmount it in the test.
+mount_in_pid_namespace() {
+    need_root
+    # The leak checker needs a /proc of the daemon's own namespace.
+    in_background env "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0" \
+        unshare --pid --fork --kill-child mount.ttlfs -f "$M" -o "${1:-}"
+    wait_until test -e "$M/.ttlfs/stats"
 }

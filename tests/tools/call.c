@@ -1,0 +1,154 @@
+/* call NAME ARGUMENTS: system calls that the shell cannot make. The table below lists them. */
+#include <dirent.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "tests/tools/tool.h"
+
+static void create_attribute(char **operands)
+{
+    MUST(setxattr(operands[0], operands[1], operands[2], strlen(operands[2]), XATTR_CREATE));
+}
+
+static void replace_attribute(char **operands)
+{
+    MUST(setxattr(operands[0], operands[1], operands[2], strlen(operands[2]), XATTR_REPLACE));
+}
+
+static void rename_noreplace(char **operands)
+{
+    MUST(renameat2(AT_FDCWD, operands[0], AT_FDCWD, operands[1], RENAME_NOREPLACE));
+}
+
+static void rename_exchange(char **operands)
+{
+    MUST(renameat2(AT_FDCWD, operands[0], AT_FDCWD, operands[1], RENAME_EXCHANGE));
+}
+
+static void create_exclusive(char **operands)
+{
+    MUST(close(MUST(open(operands[0], O_WRONLY | O_CREAT | O_EXCL, 0644))));
+}
+
+static void make_node(char **operands)
+{
+    MUST(mknod(operands[0], S_IFREG | 0644, 0));
+}
+
+static void make_keys(char **operands)
+{
+    char name[NAME_SIZE];
+
+    MUST(chdir(operands[0]));
+    for (int i = number(operands[1]); i > 0; i--) {
+        MUST(snprintf(name, sizeof name, "key-%d", i));
+        put(name, "v", 1);
+    }
+}
+
+/* Overwrites the start of the file through a shared mapping. */
+static void map_write(char **operands)
+{
+    const int file = MUST(open(operands[0], O_RDWR));
+    const size_t length = strlen(operands[1]);
+    void *map = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+
+    if (map == MAP_FAILED)
+        err(EXIT_FAILURE, "mmap");
+    memcpy(map, operands[1], length);
+    MUST(msync(map, length, MS_SYNC));
+    MUST(munmap(map, length));
+    MUST(close(file));
+}
+
+static void next_data(char **operands)
+{
+    const off_t offset = lseek(MUST(open(operands[0], O_RDONLY)), 0, SEEK_DATA);
+
+    if (offset < 0)
+        err(EXIT_FAILURE, "lseek");
+    MUST(printf("%jd\n", (intmax_t)offset));
+}
+
+/* Locks one byte, and becomes the command, which keeps the lock. */
+static void lock_byte(char **operands)
+{
+    const struct flock lock = {.l_type = F_WRLCK, .l_start = number(operands[1]), .l_len = 1};
+    const int file = MUST(open(operands[0], O_RDWR));
+
+    MUST(fcntl(file, F_SETLK, &lock));
+    MUST(execlp("sh", "sh", "-c", operands[2], NULL));
+}
+
+/* Binds a socket, sends it a message by its name, and prints what arrives. */
+static void echo_by_socket(char **operands)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const int server = MUST(socket(AF_UNIX, SOCK_DGRAM, 0));
+    const int client = MUST(socket(AF_UNIX, SOCK_DGRAM, 0));
+    char message[NAME_SIZE] = "";
+
+    MUST(snprintf(address.sun_path, sizeof address.sun_path, "%s", operands[0]));
+    MUST(bind(server, (struct sockaddr *)&address, sizeof address));
+    MUST(connect(client, (struct sockaddr *)&address, sizeof address));
+    MUST((int)write(client, operands[1], strlen(operands[1])));
+    MUST((int)read(server, message, sizeof message - 1));
+    MUST(puts(message));
+}
+
+/* Prints each key-N as it is listed, removes it, and adds another name. */
+static void churn_listing(char **operands)
+{
+    char name[NAME_SIZE];
+
+    MUST(chdir(operands[0]));
+    DIR *directory = opendir(".");
+    if (!directory)
+        err(EXIT_FAILURE, "opendir");
+    for (const struct dirent *entry; errno = 0, (entry = readdir(directory));) {
+        if (strncmp(entry->d_name, "key-", 4) != 0)
+            continue;
+        MUST(puts(entry->d_name));
+        MUST(unlink(entry->d_name));
+        MUST(snprintf(name, sizeof name, "new-%.20s", entry->d_name));
+        put(name, "v", 1);
+    }
+    if (errno)
+        err(EXIT_FAILURE, "readdir");
+    MUST(closedir(directory));
+}
+
+static const struct call {
+    const char *name;
+    int operand_count;
+    const char *synopsis;
+    void (*run)(char **operands);
+} calls[] = {
+    {"create-attribute", 3, "PATH NAME VALUE", create_attribute},
+    {"replace-attribute", 3, "PATH NAME VALUE", replace_attribute},
+    {"rename-noreplace", 2, "FROM TO", rename_noreplace},
+    {"rename-exchange", 2, "PATH PATH", rename_exchange},
+    {"create-exclusive", 1, "PATH", create_exclusive},
+    {"mknod", 1, "PATH", make_node},
+    {"make-keys", 2, "DIR COUNT", make_keys},
+    {"map-write", 2, "PATH TEXT", map_write},
+    {"next-data", 1, "PATH", next_data},
+    {"lock-byte", 3, "PATH OFFSET COMMAND", lock_byte},
+    {"socket", 2, "PATH TEXT", echo_by_socket},
+    {"churn-listing", 1, "DIR", churn_listing},
+};
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        if (argc == calls[i].operand_count + 2 && is(argv[1], calls[i].name)) {
+            calls[i].run(argv + 2);
+            MUST(fflush(stdout));
+            return EXIT_SUCCESS;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        warnx("usage: call %s %s", calls[i].name, calls[i].synopsis);
+    return EXIT_FAILURE;
+}
