@@ -1,15 +1,30 @@
-/* The control directory, .ttlfs. Its nodes are the store's fixtures; their contents are made here.
- */
+/* The control directory. Its nodes are the store's fixtures; what they hold is made here. */
+#include "fs/control.h"
+
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "fs/fs.h"
-#include "fs/mountpoint.h"
 
 enum control_tag {
-    CONTROL_DIRECTORY = 1,
+    CONTROL_DIRECTORY = FIXTURE_STAGING + 1,
     CONTROL_STATS,
+    CONTROL_EVENTS,
+    CONTROL_LOCK,
+    CONTROL_SETTING,
+};
+
+static const struct control_file {
+    const char *name;
+    mode_t mode;
+    uint8_t tag;
+} control_files[] = {
+    {"stats", S_IFREG | 0444, CONTROL_STATS},
+    {"events", S_IFREG | 0400, CONTROL_EVENTS},
+    {CONTROL_LOCK_NAME, S_IFREG | 0666, CONTROL_LOCK},
+    {CONTROL_STAGING_NAME, S_IFDIR | 0700, FIXTURE_STAGING},
 };
 
 /* What one open of a control file reads. */
@@ -23,8 +38,8 @@ static void print_stats(const struct fs *fs, FILE *out)
 {
     const struct counters *counters = store_counters(fs->store);
 
-    fprintf(out, "version " TTLFS_VERSION "\npid %d\npolicy %s\n", getpid(),
-            store_settings(fs->store)->policy->name);
+    fprintf(out, "version " TTLFS_VERSION "\npid %d\npid_namespace %" PRId64 "\npolicy %s\n",
+            getpid(), fs->pid_namespace, store_settings(fs->store)->policy->name);
 #define X(name, kind, meaning) fprintf(out, #name " %" PRIu64 "\n", counters->name);
     STORE_COUNTERS(X)
 #undef X
@@ -37,7 +52,7 @@ static void snapshot_free(struct fs *fs, struct snapshot *snapshot)
     free(snapshot);
 }
 
-static struct snapshot *snapshot_new(struct fs *fs)
+static struct snapshot *snapshot_new(struct fs *fs, const struct node *node)
 {
     struct snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
@@ -46,7 +61,10 @@ static struct snapshot *snapshot_new(struct fs *fs)
 
     FILE *out = open_memstream(&snapshot->text, &snapshot->length);
     if (out) {
-        print_stats(fs, out);
+        if (node->fixture == CONTROL_STATS)
+            print_stats(fs, out);
+        else if (node->fixture == CONTROL_SETTING)
+            option_find(node->names->name)->print(&fs->options, out);
         const bool failed = ferror(out);
         if (fclose(out) == 0 && !failed)
             return snapshot;
@@ -55,56 +73,145 @@ static struct snapshot *snapshot_new(struct fs *fs)
     return NULL;
 }
 
-static struct snapshot *snapshot_of(const struct fuse_file_info *file)
+static void *handle_of(const struct fuse_file_info *file)
 {
-    return (struct snapshot *)(uintptr_t)file->fh;
+    return (void *)(uintptr_t)file->fh;
 }
 
 void control_open(fuse_req_t request, const struct node *node, struct fuse_file_info *file)
 {
-    (void)node;
-    if ((file->flags & O_ACCMODE) != O_RDONLY || file->flags & O_TRUNC) {
+    struct fs *fs = fs_of(request);
+    const bool writes = (file->flags & O_ACCMODE) != O_RDONLY || file->flags & O_TRUNC;
+
+    if (writes && !(node->mode & S_IWUSR)) {
         fuse_reply_err(request, EACCES); /* Root is not stopped by the mode. */
         return;
     }
-    file->fh = (uintptr_t)snapshot_new(fs_of(request));
     file->direct_io = true; /* It has no size for the page cache to go by. */
+    file->nonseekable = node->fixture == CONTROL_EVENTS;
+    file->fh = node->fixture == CONTROL_EVENTS ? (uintptr_t)events_open(fs)
+                                               : (uintptr_t)snapshot_new(fs, node);
     if (file->fh)
         fuse_reply_open(request, file);
     else
         fuse_reply_err(request, ENOMEM);
 }
 
-void control_read(fuse_req_t request, size_t size, off_t offset, const struct fuse_file_info *file)
+void control_read(fuse_req_t request, const struct node *node, size_t size, off_t offset,
+                  const struct fuse_file_info *file)
 {
-    const struct snapshot *snapshot = snapshot_of(file);
+    if (node->fixture == CONTROL_EVENTS) {
+        events_read(request, handle_of(file), size, !(file->flags & O_NONBLOCK));
+        return;
+    }
+    const struct snapshot *snapshot = handle_of(file);
     const size_t start = (size_t)MIN((uint64_t)offset, snapshot->length);
-
     fuse_reply_buf(request, snapshot->text + start, MIN(size, snapshot->length - start));
 }
 
-void control_release(fuse_req_t request, const struct fuse_file_info *file)
+void control_write(fuse_req_t request, const struct node *node, const char *data, size_t size)
 {
-    snapshot_free(fs_of(request), snapshot_of(file));
+    if (node->fixture == CONTROL_SETTING)
+        tune(request, option_find(node->names->name), data, size);
+    else
+        fuse_reply_err(request, EPERM);
+}
+
+void control_release(fuse_req_t request, const struct node *node, const struct fuse_file_info *file)
+{
+    if (node->fixture == CONTROL_EVENTS)
+        events_close(fs_of(request), handle_of(file));
+    else
+        snapshot_free(fs_of(request), handle_of(file));
     fuse_reply_err(request, 0);
+}
+
+/* Refusing this once would turn it off for the whole mount, so every file answers. */
+static void op_poll(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
+                    struct fuse_pollhandle *waiter)
+{
+    const struct node *node = store_find(fs_of(request)->store, id);
+
+    if (node && node->fixture == CONTROL_EVENTS) {
+        fuse_reply_poll(request, events_poll(handle_of(file), waiter) ? POLLIN | POLLRDNORM : 0);
+        return;
+    }
+    if (waiter)
+        fuse_pollhandle_destroy(waiter);
+    fuse_reply_poll(request, POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM);
+}
+
+static void op_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *argument,
+                     struct fuse_file_info *file, unsigned flags, const void *input,
+                     size_t input_size, size_t output_size)
+{
+    (void)argument, (void)file, (void)flags, (void)input, (void)input_size, (void)output_size;
+    const struct node *node = store_find(fs_of(request)->store, id);
+    const uid_t caller = fuse_req_ctx(request)->uid;
+
+    if (command != CONTROL_END_EVENTS || !node || !node->fixture)
+        fuse_reply_err(request, ENOTTY);
+    else if (caller != getuid() && caller != 0)
+        fuse_reply_err(request, EPERM);
+    else
+        fuse_reply_ioctl(request, events_end(fs_of(request)), NULL, 0);
+}
+
+void add_control_operations(struct fuse_lowlevel_ops *operations)
+{
+    operations->poll = op_poll;
+    operations->ioctl = op_ioctl;
+}
+
+int control_lookup(fuse_req_t request, struct node *parent, const char *name, struct node **node)
+{
+    struct store *store = fs_of(request)->store;
+    const struct fuse_ctx *caller = fuse_req_ctx(request);
+
+    if (parent->fixture != CONTROL_DIRECTORY || strcmp(name, CONTROL_STAGING_NAME) != 0 ||
+        caller->uid == getuid())
+        return store_lookup(store, parent, name, node, &(bool){false});
+
+    /* Each other user's staging place is kept in the root, under a name that no path can spell. */
+    const struct node_spec spec = {.mode = S_IFDIR | 0700, .uid = caller->uid, .gid = caller->gid};
+    struct node *root = store_find(store, STORE_ROOT_ID);
+    char private_name[32];
+
+    snprintf(private_name, sizeof private_name, CONTROL_STAGING_NAME "/%u", caller->uid);
+    if (store_lookup(store, root, private_name, node, &(bool){false}) == 0)
+        return 0;
+    return store_add_fixture(store, root, private_name, &spec, FIXTURE_STAGING, node);
+}
+
+static int add(struct store *store, struct node *parent, struct control_file file,
+               struct node **node)
+{
+    const struct node_spec spec = {.mode = file.mode, .uid = getuid(), .gid = getgid()};
+    return store_add_fixture(store, parent, file.name, &spec, file.tag, node);
 }
 
 int control_create(struct fs *fs)
 {
-    struct node_spec spec = {.mode = S_IFDIR | 0555, .uid = getuid(), .gid = getgid()};
-    struct node *root = store_find(fs->store, STORE_ROOT_ID);
+    const struct control_file top = {CONTROL_NAME, S_IFDIR | 0555, CONTROL_DIRECTORY};
     struct node *directory;
-    struct node *file;
+    struct node *node;
 
-    const int error =
-        store_add_fixture(fs->store, root, CONTROL_NAME, &spec, CONTROL_DIRECTORY, &directory);
-    spec.mode = S_IFREG | 0444;
-    return error ? error
-                 : store_add_fixture(fs->store, directory, "stats", &spec, CONTROL_STATS, &file);
+    fs->pid_namespace = control_pid_namespace();
+    int error = add(fs->store, store_find(fs->store, STORE_ROOT_ID), top, &directory);
+    for (size_t i = 0; i < COUNT_OF(control_files) && !error; i++)
+        error = add(fs->store, directory, control_files[i], &node);
+    for (const struct mount_option *option = mount_options; option->name && !error; option++) {
+        const struct control_file file = {option->name, S_IFREG | 0644, CONTROL_SETTING};
+        error = option->print ? add(fs->store, directory, file, &node) : 0;
+    }
+    return error;
 }
 
+/* An unmount can overtake a RELEASE. */
 void control_free(struct fs *fs)
 {
-    while (fs->snapshots) /* An unmount can overtake a RELEASE. */
+    while (fs->snapshots)
         snapshot_free(fs, fs->snapshots);
+    while (fs->readers)
+        events_close(fs, fs->readers);
 }

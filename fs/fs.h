@@ -14,6 +14,7 @@
 #include <pthread.h>
 
 #include "fs/options.h"
+#include "store/parse.h"
 #include "store/store.h"
 #include "store/util.h"
 
@@ -29,6 +30,12 @@ struct reaper {
     int64_t round_ns;    /* when the next round of sampling is due */
     uint64_t peak_bytes; /* the most in use since memory last went back to the system */
     bool stopping;
+};
+
+/* A write to a setting, waiting for its answer. */
+struct tuning {
+    fuse_req_t request; /* or null */
+    size_t length;
 };
 
 struct fs {
@@ -52,7 +59,11 @@ struct fs {
     uint32_t prunable_count;
     bool kernel_lacks_prune;
 
+    int64_t pid_namespace;
     struct snapshot *snapshots;
+    struct event_reader *readers;
+    struct tuning adopting, shrinking;
+    uint64_t wanted_size_bytes;
 };
 
 static inline struct fs *fs_of(fuse_req_t request)
@@ -68,7 +79,7 @@ void mount_end(struct fs *fs);
 
 /* loop.c */
 
-/* Takes the lock and reads the clock. */
+/* Entering takes the lock and reads the clock; leaving delivers the events made meanwhile. */
 void fs_enter(struct fs *fs);
 void fs_leave(struct fs *fs);
 
@@ -83,6 +94,9 @@ void reaper_stop(struct fs *fs);
 
 /* Wakes the reaper sooner if what was just done calls for it. */
 void reaper_reschedule(struct fs *fs);
+
+/* After a change of settings: a new rate must not wait for the old period. */
+void reaper_retime(struct fs *fs);
 
 /* lease.c */
 
@@ -133,10 +147,43 @@ int64_t hold_expire(struct fs *fs, int64_t now_ns);
 int control_create(struct fs *fs);
 void control_free(struct fs *fs);
 
+/* As store_lookup, for a parent that is a fixture. */
+int control_lookup(fuse_req_t request, struct node *parent, const char *name, struct node **node);
+
 /* These reply. `node` is a fixture. */
 void control_open(fuse_req_t request, const struct node *node, struct fuse_file_info *file);
-void control_read(fuse_req_t request, size_t size, off_t offset, const struct fuse_file_info *file);
-void control_release(fuse_req_t request, const struct fuse_file_info *file);
+void control_read(fuse_req_t request, const struct node *node, size_t size, off_t offset,
+                  const struct fuse_file_info *file);
+void control_write(fuse_req_t request, const struct node *node, const char *data, size_t size);
+void control_release(fuse_req_t request, const struct node *node,
+                     const struct fuse_file_info *file);
+
+/* tune.c */
+
+/* Replies, now or from tune_step, which returns false once it has nothing left to do. */
+void tune(fuse_req_t request, const struct mount_option *option, const char *data, size_t length);
+bool tune_is_pending(const struct fs *fs);
+bool tune_step(struct fs *fs);
+void tune_abandon(struct fs *fs);
+
+/* events.c */
+
+/* Returns null if memory ran out. */
+struct event_reader *events_open(struct fs *fs);
+void events_close(struct fs *fs, struct event_reader *reader);
+
+/* The store's observer. It only queues: events_deliver answers those who wait. */
+void events_publish(void *context, enum cause cause, const struct entry *entry);
+void events_deliver(const struct fs *fs);
+
+/* Replies, now or later. */
+void events_read(fuse_req_t request, struct event_reader *reader, size_t size, bool may_wait);
+
+/* Takes `waiter`, which may be null. Returns whether a read would not wait. */
+bool events_poll(struct event_reader *reader, struct fuse_pollhandle *waiter);
+
+/* Gives every reader an end of file, and returns their number. */
+int events_end(const struct fs *fs);
 
 /* Each family of operations adds its handlers. */
 
@@ -144,3 +191,4 @@ void add_name_operations(struct fuse_lowlevel_ops *operations);
 void add_file_operations(struct fuse_lowlevel_ops *operations);
 void add_listing_operations(struct fuse_lowlevel_ops *operations);
 void add_metadata_operations(struct fuse_lowlevel_ops *operations);
+void add_control_operations(struct fuse_lowlevel_ops *operations);

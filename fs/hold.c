@@ -143,7 +143,13 @@ void hold_end(fuse_req_t request, fuse_ino_t id)
 
 int64_t hold_expire(struct fs *fs, int64_t now_ns)
 {
-    while (fs->holds && fs->holds->ends_ns <= now_ns)
-        release(fs, fs->holds);
-    return fs->holds ? fs->holds->ends_ns : NEVER;
+    struct hold *hold;
+    struct hold *next;
+
+    HASH_ITER (hh, fs->holds, hold, next) {
+        if (hold->ends_ns > now_ns)
+            return hold->ends_ns;
+        release(fs, hold);
+    }
+    return NEVER;
 }

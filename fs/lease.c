@@ -55,7 +55,9 @@ struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node
     };
 
     store_stat(node, &entry.attr);
-    if (!is_young(fs, node) && !node->holds)
+    /* The one name of the staging place stands for a different node to each user. */
+    const bool depends_on_caller = node->fixture == FIXTURE_STAGING && fs->options.allow_other;
+    if (!is_young(fs, node) && !node->holds && !node->staged && !depends_on_caller)
         entry.entry_timeout = entry.attr_timeout;
     return entry;
 }
@@ -107,17 +109,8 @@ static void on_deadline_advanced(void *context, const struct node *node, int64_t
         fs->reply_after_ns = MAX(fs->reply_after_ns, leases_end_ns);
 }
 
-static void on_died(void *context, const struct node *node)
+static void queue_prune(struct fs *fs, const struct node *node)
 {
-    /* Not the pages: a reader may have one locked while it waits for us. */
-    lease_revoke_attributes(context, node);
-}
-
-static void on_freed(void *context, const struct node *node)
-{
-    struct fs *fs = context;
-
-    invalidate(fs, node, true);
     if (fs->kernel_lacks_prune)
         return;
     fs->prunable[fs->prunable_count++] = node->id;
@@ -125,7 +118,21 @@ static void on_freed(void *context, const struct node *node)
         lease_prune(fs);
 }
 
+static void on_died(void *context, const struct node *node)
+{
+    /* Not the pages: a reader may have one locked while it waits for us. */
+    lease_revoke_attributes(context, node);
+    if (S_ISDIR(node->mode))
+        queue_prune(context, node); /* It stays until the kernel forgets it. */
+}
+
+static void on_freed(void *context, const struct node *node)
+{
+    invalidate(context, node, true);
+    queue_prune(context, node);
+}
+
 struct store_observer lease_observer(struct fs *fs)
 {
-    return (struct store_observer){fs, on_deadline_advanced, on_died, on_freed};
+    return (struct store_observer){fs, events_publish, on_deadline_advanced, on_died, on_freed};
 }

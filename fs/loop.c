@@ -24,6 +24,7 @@ void fs_enter(struct fs *fs)
 
 void fs_leave(struct fs *fs)
 {
+    events_deliver(fs);
     if (pthread_mutex_unlock(&fs->lock) != 0)
         abort();
 }

@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "fs/descriptors.h"
 #include "fs/fs.h"
 #include "fs/report.h"
 
@@ -38,26 +39,10 @@ static int fork_daemon(struct options *options)
 
 static int detach(int parent)
 {
-    const int null = open("/dev/null", O_RDWR);
-    if (null < 0 || setsid() < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+    if (descriptors_detach(STDIN_FILENO) != 0)
         return report("cannot detach the daemon: %m");
     report_to_syslog();
-    if (dup2(null, STDERR_FILENO) < 0 || write(parent, "", 1) != 1)
-        return report("cannot detach the daemon: %m");
-    close(null);
-    close(parent);
-    return 0;
-}
-
-/* With one of them closed, the next file opened would take its number. */
-static int open_standard_descriptors(void)
-{
-    int descriptor;
-    while ((descriptor = open("/dev/null", O_RDWR)) <= STDERR_FILENO) {
-        if (descriptor < 0)
-            return report("cannot open /dev/null: %m");
-    }
-    return close(descriptor);
+    return write(parent, "", 1) == 1 ? close(parent) : report("cannot report readiness: %m");
 }
 
 /* Returns a descriptor that becomes readable when the daemon is asked to stop. */
@@ -83,7 +68,7 @@ static int create_store(struct fs *fs)
         .settings = fs->options.store,
         .observer = lease_observer(fs),
         .root = fs->options.root,
-        .root_ttl_ns = fs->options.root_ttl_ns,
+        .root_defaults = fs->options.root_defaults,
     };
 
     if (getrandom(&config.seed, sizeof config.seed, 0) < 0)
@@ -103,6 +88,8 @@ static int serve(struct fs *fs, int signals, int parent)
 
     const int result = parent == NO_PARENT || detach(parent) == 0 ? loop_run(fs, signals) : -1;
     reaper_stop(fs);
+    tune_abandon(fs);
+    events_end(fs);
     park_release(fs, NEVER);
     hold_expire(fs, NEVER);
     return result;
@@ -112,8 +99,10 @@ static int run(struct fs *fs)
 {
     int parent = NO_PARENT;
 
-    if (open_standard_descriptors() != 0)
-        return -1;
+    if (fs->options.only_check)
+        return 0;
+    if (descriptors_fill() != 0)
+        return report("cannot open /dev/null: %m");
     if (!fs->options.foreground && (parent = fork_daemon(&fs->options)) == NO_PARENT)
         return -1;
     const int signals = watch_signals();

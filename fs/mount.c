@@ -108,6 +108,7 @@ static struct fuse_session *session_new(struct fs *fs)
     add_file_operations(&operations);
     add_listing_operations(&operations);
     add_metadata_operations(&operations);
+    add_control_operations(&operations);
 
     snprintf(source, sizeof source, "fsname=%s", options->source);
     if (fuse_opt_add_opt(&list, "subtype=ttlfs,default_permissions,nosuid,nodev") == 0 &&

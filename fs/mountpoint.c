@@ -85,11 +85,6 @@ const char *capture_end(struct capture *capture, char text[static PATH_MAX])
     return colon ? colon + 2 : line;
 }
 
-static int report_busy(const char *path)
-{
-    return report("%s is busy: close its files and leave its directories first", path);
-}
-
 static int unmount_with_helper(const char *path, bool lazily)
 {
     const char *const arguments[] = {"fusermount3", lazily ? "-uz" : "-u", "--", path, NULL};
@@ -110,7 +105,7 @@ static int unmount_with_helper(const char *path, bool lazily)
         return report("cannot run fusermount3: %s; install the fuse3 package", strerror(error));
     if (status == 0)
         return 0;
-    return strstr(complaint, strerror(EBUSY)) ? report_busy(path) : report("%s", complaint);
+    return strstr(complaint, strerror(EBUSY)) ? -EBUSY : report("%s", complaint);
 }
 
 int mountpoint_unmount(const char *path, bool lazily)
@@ -119,5 +114,5 @@ int mountpoint_unmount(const char *path, bool lazily)
         return 0;
     if (errno == EPERM)
         return unmount_with_helper(path, lazily);
-    return errno == EBUSY ? report_busy(path) : report("cannot unmount %s: %m", path);
+    return errno == EBUSY ? -EBUSY : report("cannot unmount %s: %m", path);
 }

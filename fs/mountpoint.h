@@ -4,8 +4,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#define MOUNT_TYPE   "fuse.ttlfs"
-#define CONTROL_NAME ".ttlfs"
+#define MOUNT_TYPE "fuse.ttlfs"
 
 enum mount_state {
     MOUNT_ABSENT,
@@ -19,7 +18,7 @@ int mountpoint_resolve(const char *path, char resolved[static PATH_MAX]);
 /* Whether the topmost mount at a resolved path is a ttlfs, and answers. */
 enum mount_state mountpoint_state(const char *path);
 
-/* A lazy unmount succeeds even while files are open. Returns 0, or -1 after a report. */
+/* Returns 0, -EBUSY unless it is lazy, or -1 after a report. */
 int mountpoint_unmount(const char *path, bool lazily);
 
 /* Catches what libfuse and fusermount3 print, so that a failure can be told in one line. */

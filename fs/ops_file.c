@@ -88,7 +88,7 @@ static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     if (!node)
         return;
     if (node->fixture) {
-        control_release(request, file);
+        control_release(request, node, file);
         return;
     }
     /* Reply first: until then the kernel holds the inode, and could not be made to drop it. */
@@ -103,7 +103,7 @@ static void op_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
     if (!node)
         return;
     if (node->fixture) {
-        control_read(request, size, offset, file);
+        control_read(request, node, size, offset, file);
         return;
     }
 
@@ -128,6 +128,10 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
     struct node *node = resolve(request, id);
     if (!node)
         return;
+    if (node->fixture) {
+        control_write(request, node, data, size);
+        return;
+    }
 
     const ssize_t written =
         store_write(fs_of(request)->store, node, (store_handle)file->fh, data, size, offset);
@@ -143,7 +147,9 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
     struct store *store = fs_of(request)->store;
     struct node *node = resolve(request, id);
 
-    if (node)
+    if (node && node->fixture)
+        fuse_reply_err(request, EPERM);
+    else if (node)
         reply_status(request,
                      store_allocate(store, node, (store_handle)file->fh, mode, offset, length));
 }

@@ -19,8 +19,10 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name
         return;
 
     struct node *node = NULL;
-    bool may_revive;
-    const int error = store_lookup(fs_of(request)->store, parent, name, &node, &may_revive);
+    bool may_revive = false;
+    const int error = parent->fixture
+                          ? control_lookup(request, parent, name, &node)
+                          : store_lookup(fs_of(request)->store, parent, name, &node, &may_revive);
     if (error == -ENOENT && !may_revive) {
         fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = lease_for_miss()});
         return;
@@ -51,7 +53,9 @@ static void make(fuse_req_t request, fuse_ino_t parent_id, const char *name, str
     struct node *node = NULL;
     spec.uid = fuse_req_ctx(request)->uid;
     spec.gid = fuse_req_ctx(request)->gid;
-    const int error = store_create(fs_of(request)->store, parent, name, &spec, &node);
+    /* Only a close clears a staging place, so nothing may be made there without an open. */
+    const int error =
+        parent->fixture ? -EPERM : store_create(fs_of(request)->store, parent, name, &spec, &node);
     reply_entry(request, error, node);
 }
 

@@ -1,27 +1,14 @@
+/* The table of mount options, and how each is read and shown. */
 #include "fs/options.h"
 
 #include <errno.h>
-#include <fnmatch.h>
-#include <fuse_opt.h>
-#include <getopt.h>
 #include <grp.h>
+#include <inttypes.h>
 #include <pwd.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include "fs/report.h"
 #include "store/parse.h"
 #include "store/util.h"
-
-#define MODE_UNSET ((mode_t)-1)
-
-struct mount_option {
-    const char *name;
-    const char *initial; /* or null */
-    int (*parse)(struct options *options, const char *text);
-    const char *meaning;
-    const char *accepts; /* null for the policies, which have their own table */
-};
 
 static int parse_choice(const char *text, const char *const *choices)
 {
@@ -39,16 +26,36 @@ static int parse_size_option(struct options *options, const char *text)
     return !error && options->store.size_bytes < STORE_LEAST_SIZE ? -ERANGE : error;
 }
 
+static void print_size(const struct options *options, FILE *out)
+{
+    fprintf(out, "%" PRIu64 "\n", options->store.size_bytes);
+}
+
 static int parse_policy(struct options *options, const char *text)
 {
     options->store.policy = policy_find(text);
     return options->store.policy ? 0 : -EINVAL;
 }
 
+static void print_policy(const struct options *options, FILE *out)
+{
+    fprintf(out, "%s\n", options->store.policy->name);
+}
+
+static int parse_default(const char *text, int64_t *duration_ns)
+{
+    const int error = parse_duration(text, duration_ns);
+    return !error && *duration_ns == 0 ? -ERANGE : error;
+}
+
 static int parse_ttl(struct options *options, const char *text)
 {
-    const int error = parse_duration(text, &options->root_ttl_ns);
-    return !error && options->root_ttl_ns == 0 ? -ERANGE : error;
+    return parse_default(text, &options->root_defaults.ttl_ns);
+}
+
+static int parse_idle(struct options *options, const char *text)
+{
+    return parse_default(text, &options->root_defaults.idle_ns);
 }
 
 static const char *const expiry_modes[] = {"sample", "timer", "lazy", NULL};
@@ -60,9 +67,19 @@ static int parse_expiry(struct options *options, const char *text)
     return MIN(choice, 0);
 }
 
+static void print_expiry(const struct options *options, FILE *out)
+{
+    fprintf(out, "%s\n", expiry_modes[options->expiry]);
+}
+
 static int parse_hz(struct options *options, const char *text)
 {
     return parse_integer(text, 10, 1, 500, &options->hz);
+}
+
+static void print_hz(const struct options *options, FILE *out)
+{
+    fprintf(out, "%" PRId64 "\n", options->hz);
 }
 
 static const char *const overwrite_rules[] = {"renew", "keep", "clear", NULL};
@@ -74,9 +91,29 @@ static int parse_overwrite(struct options *options, const char *text)
     return MIN(choice, 0);
 }
 
+static void print_overwrite(const struct options *options, FILE *out)
+{
+    fprintf(out, "%s\n", overwrite_rules[options->store.overwrite]);
+}
+
+static int parse_jitter(struct options *options, const char *text)
+{
+    return parse_share(text, &options->store.jitter);
+}
+
+static void print_jitter(const struct options *options, FILE *out)
+{
+    fprintf(out, "%g%%\n", 100 * options->store.jitter);
+}
+
 static int parse_evict_cap(struct options *options, const char *text)
 {
     return parse_share(text, &options->store.evict_cap);
+}
+
+static void print_evict_cap(const struct options *options, FILE *out)
+{
+    fprintf(out, "%g%%\n", 100 * options->store.evict_cap);
 }
 
 static int parse_mode(struct options *options, const char *text)
@@ -111,64 +148,42 @@ static int parse_allow_other(struct options *options, const char *text)
     return *text ? -EINVAL : 0;
 }
 
-static const struct mount_option mount_options[] = {
-    {"size", "256M", parse_size_option, "The most memory that files may take",
+#define A_DURATION "a duration above 0 and up to 100 years, such as 30s, 5m or 1h30m"
+#define A_SHARE    "a share from 0% to 100%"
+
+const struct mount_option mount_options[] = {
+    {"size", "256M", parse_size_option, print_size, "The most memory that files may take",
      "a size of at least 64K, such as 64M, 1.5G or 25% (of RAM)"},
-    {"policy", "allkeys-lru", parse_policy, "What to evict at the limit", NULL},
-    {"ttl", NULL, parse_ttl, "The TTL of files that are given no other",
-     "a duration above 0 and up to 100 years, such as 30s, 5m or 1h30m"},
-    {"expiry", "sample", parse_expiry, "How the memory of dead keys comes back",
+    {"policy", "allkeys-lru", parse_policy, print_policy, "What to evict at the limit", NULL},
+    {"ttl", NULL, parse_ttl, NULL, "The TTL of files that are given no other", A_DURATION},
+    {"idle", NULL, parse_idle, NULL, "How long such files live after their last close", A_DURATION},
+    {"expiry", "sample", parse_expiry, print_expiry, "How the memory of dead keys comes back",
      "sample, timer or lazy"},
-    {"hz", "10", parse_hz, "Rounds of sampling a second", "a number from 1 to 500"},
-    {"overwrite", "renew", parse_overwrite, "What writing a key again does to its TTL",
-     "renew, keep or clear"},
-    {"evict_cap", "50%", parse_evict_cap, "A file above this share of the size evicts no more",
-     "a share from 0% to 100%"},
-    {"mode", NULL, parse_mode, "The root's mode: by default 700, or 1777 with allow_other",
+    {"hz", "10", parse_hz, print_hz, "Rounds of sampling a second", "a number from 1 to 500"},
+    {"overwrite", "renew", parse_overwrite, print_overwrite,
+     "What writing a key again does to its TTL", "renew, keep or clear"},
+    {"jitter", "0%", parse_jitter, print_jitter,
+     "Shorten each inherited TTL by up to this, at random", A_SHARE},
+    {"evict_cap", "50%", parse_evict_cap, print_evict_cap,
+     "A file above this share of the size evicts no more", A_SHARE},
+    {"mode", NULL, parse_mode, NULL, "The root's mode: by default 700, or 1777 with allow_other",
      "an octal mode, such as 750"},
-    {"uid", NULL, parse_uid, "The root's owner: by default you", "a user's number or name"},
-    {"gid", NULL, parse_gid, "The root's group: by default yours", "a group's number or name"},
-    {"allow_other", NULL, parse_allow_other, "Let other users in", "no value"},
+    {"uid", NULL, parse_uid, NULL, "The root's owner: by default you", "a user's number or name"},
+    {"gid", NULL, parse_gid, NULL, "The root's group: by default yours",
+     "a group's number or name"},
+    {"allow_other", NULL, parse_allow_other, NULL, "Let other users in", "no value"},
+    {NULL, NULL, NULL, NULL, NULL, NULL},
 };
 
-/* What mount and fstab may pass to any filesystem, as patterns. */
-static const char *const kernel_generics[] = {
-    "ro", "rw", "exec", "noexec", "sync", "async", "dirsync", "noatime", "*context=*", NULL,
-};
-static const char *const ignored_generics[] = {
-    "defaults",
-    "?(no)auto",
-    "?(no)suid",
-    "?(no)dev",
-    "?(no)user",
-    "user=*",
-    "users",
-    "owner",
-    "group",
-    "nofail",
-    "_netdev",
-    "[xX]-*",
-    "comment=*",
-    "atime",
-    "?(no)mand",
-    "silent",
-    "loud",
-    "?(no)iversion",
-    "fsname=*",
-    "subtype=ttlfs",
-    "default_permissions",
-    "?(no)@(dira|rela|stricta|lazy)time",
-    NULL,
-};
-
-static bool matches_any(const char *text, const char *const *patterns)
+const struct mount_option *option_find(const char *name)
 {
-    while (*patterns && fnmatch(*patterns, text, FNM_EXTMATCH) != 0)
-        patterns++;
-    return *patterns != NULL;
+    const struct mount_option *option = mount_options;
+    while (option->name && !text_is(name, option->name))
+        option++;
+    return option->name ? option : NULL;
 }
 
-static const char *accepted_values(const struct mount_option *option, char *text, size_t size)
+const char *option_accepts(const struct mount_option *option, char *text, size_t size)
 {
     if (option->accepts)
         return option->accepts;
@@ -178,124 +193,4 @@ static const char *accepted_values(const struct mount_option *option, char *text
         length += (size_t)snprintf(text + length, size - length, "%s%s", separator, policy->name);
     }
     return text;
-}
-
-static int parse_one(struct options *options, char *item)
-{
-    if (*item == '\0' || matches_any(item, ignored_generics))
-        return 0;
-    if (matches_any(item, kernel_generics))
-        return fuse_opt_add_opt(&options->kernel_options, item);
-
-    const char *name = text_trim(strsep(&item, "="));
-    const char *value = item ? text_trim(item) : "";
-    for (size_t i = 0; i < COUNT_OF(mount_options); i++) {
-        const struct mount_option *option = &mount_options[i];
-        char text[256];
-
-        if (!text_is(name, option->name))
-            continue;
-        if (option->parse(options, value) == 0)
-            return 0;
-        return report("bad option '%s=%s': %s takes %s", name, value, option->name,
-                      accepted_values(option, text, sizeof text));
-    }
-    return report("unknown option '%s'; 'ttlfs mount --help' lists the options", name);
-}
-
-static int parse_list(struct options *options, const char *list)
-{
-    char *copy = strdup(list); /* Cutting up the original would show in ps. */
-    if (!copy)
-        return report("%m");
-
-    int result = 0;
-    for (char *rest = copy; rest && result == 0;)
-        result = parse_one(options, text_trim(strsep(&rest, ",")));
-    free(copy);
-    return result;
-}
-
-static void print_help(void)
-{
-    puts("Usage: ttlfs mount [DIR] [-f] [-o OPTIONS]\n"
-         "       mount.ttlfs [SOURCE] DIR [-f] [-o OPTIONS]\n"
-         "Mount an expiring store on DIR.\n\n"
-         "  -f, --foreground  Stay in the foreground\n"
-         "  -o, --options     Options, separated by commas:\n");
-    for (size_t i = 0; i < COUNT_OF(mount_options); i++) {
-        const struct mount_option *option = &mount_options[i];
-        char text[256];
-
-        printf("  %-12s%s", option->name, option->meaning);
-        if (option->initial)
-            printf(" (default %s)", option->initial);
-        printf(".\n  %-12sTakes %s.\n", "", accepted_values(option, text, sizeof text));
-    }
-}
-
-static int parse_flags(struct options *options, int argc, char **argv)
-{
-    static const struct option flags[] = {
-        {"foreground", no_argument, NULL, 'f'},
-        {"options", required_argument, NULL, 'o'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {NULL, 0, NULL, 0},
-    };
-
-    /* mount(8) may add -n, -s and -v, which mean nothing here. */
-    for (int flag; (flag = getopt_long(argc, argv, ":fo:hVnsv", flags, NULL)) != -1;) {
-        switch (flag) {
-        case 'f':
-            options->foreground = true;
-            break;
-        case 'o':
-            if (parse_list(options, optarg) != 0)
-                return -1;
-            break;
-        case 'h':
-            print_help();
-            exit(EXIT_SUCCESS);
-        case 'V':
-            puts("mount.ttlfs " TTLFS_VERSION);
-            exit(EXIT_SUCCESS);
-        case ':':
-            return report("'%s' needs a value, as in -o size=64M", argv[optind - 1]);
-        case '?':
-            return report("unknown flag '%s'; see 'ttlfs mount --help'",
-                          optopt ? (char[]){'-', (char)optopt, '\0'} : argv[optind - 1]);
-        default:
-            break;
-        }
-    }
-    return 0;
-}
-
-int options_parse(struct options *options, int argc, char **argv)
-{
-    *options = (struct options){.root = {.mode = MODE_UNSET, .uid = getuid(), .gid = getgid()}};
-    for (size_t i = 0; i < COUNT_OF(mount_options); i++) {
-        const struct mount_option *option = &mount_options[i];
-        if (option->initial && option->parse(options, option->initial) != 0)
-            return report("the default for %s is broken", option->name);
-    }
-    if (parse_flags(options, argc, argv) != 0)
-        return -1;
-
-    const int operands = argc - optind;
-    if (operands < 1 || operands > 2)
-        return report("expected [SOURCE] DIR; see 'mount.ttlfs --help'");
-    options->source = operands == 2 ? argv[optind] : "ttlfs";
-    options->directory = argv[argc - 1];
-
-    if (options->root.mode == MODE_UNSET)
-        options->root.mode = options->allow_other ? S_ISVTX | ACCESSPERMS : S_IRWXU;
-    options->root.mode |= S_IFDIR;
-    return 0;
-}
-
-void options_free(struct options *options)
-{
-    free(options->kernel_options);
 }

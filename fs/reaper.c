@@ -9,6 +9,7 @@
 /* The longest that it keeps requests waiting, and its pause to let them through. */
 #define SLICE (250 * MICROSECOND)
 #define PAUSE (50 * MICROSECOND)
+#define TURN  (4 * SLICE)
 
 /* A round of sampling may work for this part of the time between rounds. */
 #define ROUND_BUDGET_DIVISOR 4
@@ -38,7 +39,9 @@ void reaper_reschedule(struct fs *fs)
     struct reaper *reaper = &fs->reaper;
     int64_t wake_ns = NEVER;
 
-    if (fs->options.expiry == EXPIRY_SAMPLE)
+    if (tune_is_pending(fs))
+        wake_ns = 0;
+    else if (fs->options.expiry == EXPIRY_SAMPLE)
         wake_ns = reaper->round_ns;
     else if (fs->options.expiry == EXPIRY_TIMER)
         wake_ns = store_next_due(fs->store);
@@ -50,13 +53,28 @@ void reaper_reschedule(struct fs *fs)
         set_timer(reaper, wake_ns);
 }
 
+void reaper_retime(struct fs *fs)
+{
+    fs->reaper.round_ns = MIN(fs->reaper.round_ns, fs->now.boot_ns + SECOND / fs->options.hz);
+}
+
+static bool expire_next(struct fs *fs)
+{
+    return fs->options.expiry == EXPIRY_TIMER && store_expire_next(fs->store);
+}
+
+static bool expire_sample(struct fs *fs)
+{
+    return store_expire_sample(fs->store);
+}
+
 /* Takes steps, in slices, until one finds nothing or it has worked for `budget_ns`. */
-static void sweep(struct fs *fs, bool (*step)(struct store *), int64_t budget_ns)
+static void sweep(struct fs *fs, bool (*step)(struct fs *), int64_t budget_ns)
 {
     while (budget_ns > 0 && !fs->reaper.stopping) {
         const int64_t slice_ns = MIN(SLICE, budget_ns);
         do {
-            if (!step(fs->store))
+            if (!step(fs))
                 return;
         } while (clock_boot_ns() < fs->now.boot_ns + slice_ns);
         budget_ns -= slice_ns;
@@ -72,15 +90,16 @@ static void do_what_is_due(struct fs *fs)
 {
     struct reaper *reaper = &fs->reaper;
 
-    if (fs->options.expiry == EXPIRY_TIMER) {
-        sweep(fs, store_expire_next, NEVER);
-    } else if (fs->options.expiry == EXPIRY_SAMPLE && fs->now.boot_ns >= reaper->round_ns) {
+    /* Each gets a turn, so that a long change of settings does not hold up expiry. */
+    sweep(fs, tune_step, TURN);
+    sweep(fs, expire_next, TURN);
+    if (fs->options.expiry == EXPIRY_SAMPLE && fs->now.boot_ns >= reaper->round_ns) {
         const int64_t period_ns = SECOND / fs->options.hz;
         const int64_t late_ns = (fs->now.boot_ns - reaper->round_ns) % period_ns;
 
         reaper->round_ns = fs->now.boot_ns - late_ns + period_ns;
         store_count_round(fs->store);
-        sweep(fs, store_expire_sample, period_ns / ROUND_BUDGET_DIVISOR);
+        sweep(fs, expire_sample, period_ns / ROUND_BUDGET_DIVISOR);
     }
     lease_prune(fs);
 

@@ -10,6 +10,7 @@
 #include "store/escape.h"
 
 static bool uses_syslog;
+static const char *ending = "";
 
 int report(const char *format, ...)
 {
@@ -26,7 +27,7 @@ int report(const char *format, ...)
     if (uses_syslog)
         syslog(LOG_NOTICE, "%s", escaped);
     else
-        fprintf(stderr, "ttlfs: %s\n", escaped);
+        fprintf(stderr, "ttlfs: %s%s\n", escaped, ending);
     errno = saved_errno;
     return -1;
 }
@@ -35,4 +36,9 @@ void report_to_syslog(void)
 {
     openlog("ttlfs", LOG_PID, LOG_DAEMON);
     uses_syslog = true;
+}
+
+void report_adding(const char *consequence)
+{
+    ending = consequence;
 }

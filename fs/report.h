@@ -12,5 +12,8 @@ enum {
 /* Writes "ttlfs: MESSAGE" to standard error. "%m" is errno's text. Returns -1, to fail with. */
 int report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Adds `consequence`, which is borrowed, to the end of later messages. */
+void report_adding(const char *consequence);
+
 /* Sends later messages to syslog instead. */
 void report_to_syslog(void);

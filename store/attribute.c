@@ -127,17 +127,18 @@ static int begin_change(struct store *store, struct node *node, const char *name
         return -EINVAL;
     if (node->fixture)
         return -EPERM;
-    /* Keeping a setting where it has no effect would mislead. */
-    if (!setting_find(node, name) && setting_is_named(name))
-        return -EOPNOTSUPP;
+    /* A renewal that came too late must not seem to have worked. */
+    if (setting_find(node, name) && store_is_dead(store, node))
+        return -ENOENT;
     store_hold(store, node);
     return 0;
 }
 
-static int end_change(struct store *store, struct node *node, int error)
+static int end_change(struct store *store, struct node *node, int64_t previous_ns, int error)
 {
     const uint64_t id = node->id;
 
+    lifetime_announce(store, node, previous_ns);
     if (!error)
         node->ctime_ns = store->now.wall_ns;
     store_unhold(store, node);
@@ -149,23 +150,25 @@ int store_set_attribute(struct store *store, struct node *node, const char *name
                         size_t length, int flags)
 {
     const struct setting *setting = setting_find(node, name);
+    const int64_t previous_ns = store_deadline(store, node);
     int error = begin_change(store, node, name);
     if (error)
         return error;
     error = setting ? setting_apply(setting, store, node, value, length, flags)
                     : set_plain(store, node, name, value, length, flags);
-    return end_change(store, node, error);
+    return end_change(store, node, previous_ns, error);
 }
 
 int store_remove_attribute(struct store *store, struct node *node, const char *name)
 {
     const struct setting *setting = setting_find(node, name);
+    const int64_t previous_ns = store_deadline(store, node);
     int error = begin_change(store, node, name);
     if (error)
         return error;
     error =
         setting ? setting->remove(store, node) : remove_plain(store, node, find_plain(node, name));
-    return end_change(store, node, error);
+    return end_change(store, node, previous_ns, error);
 }
 
 ssize_t store_get_attribute(const struct store *store, const struct node *node, const char *name,
@@ -192,8 +195,8 @@ ssize_t store_list_attributes(const struct store *store, const struct node *node
     char text[TIME_TEXT_SIZE];
 
     for (const struct setting *setting = settings; setting->name; setting++) {
-        if (setting->listed && setting->type == (node->mode & S_IFMT) &&
-            setting->get(store, node, text))
+        if (setting->type == (node->mode & S_IFMT) && setting->get_listed &&
+            setting->get_listed(store, node, text))
             append(&output, setting->name, strlen(setting->name) + 1);
     }
     list_plain(node, &output);

@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "store/parse.h"
 #include "store/scan.h"
+#include "store/util.h"
 
 static const struct unit time_units[] = {
     {"ns nsec nanosecond nanoseconds", 1},
@@ -57,6 +59,22 @@ int parse_duration(const char *text, int64_t *duration_ns)
     if (total_ns > LONGEST_DURATION)
         return -ERANGE;
     *duration_ns = (int64_t)(total_ns + 0.5L);
+    return 0;
+}
+
+unsigned take_condition(char *text)
+{
+    static const char *const words[] = {"nx", "xx", "gt", "lt"}; /* in the order of the bits */
+    const size_t length = strlen(text);
+
+    if (length < 3 || !isspace((unsigned char)text[length - 3]))
+        return 0;
+    for (unsigned i = 0; i < COUNT_OF(words); i++) {
+        if (text_is(&text[length - 2], words[i])) {
+            text[length - 3] = '\0';
+            return 1U << i;
+        }
+    }
     return 0;
 }
 

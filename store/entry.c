@@ -25,7 +25,7 @@ static void count_name(struct store *store, const struct entry *entry, int step)
     node_charge(store, node, step * (int64_t)names_cost(entry->name));
     if (S_ISDIR(node->mode))
         entry->parent->directory->subdirectories += entry_is_listed(entry) ? (uint32_t)step : 0;
-    else if (!node->fixture && node->links == (step > 0 ? 0 : 1))
+    else if (!entry->parent->fixture && node->links == (step > 0 ? 0 : 1))
         store->counters.keys += (uint64_t)step;
     node->links += (uint32_t)step;
 }
@@ -33,6 +33,7 @@ static void count_name(struct store *store, const struct entry *entry, int step)
 void entry_bind(struct store *store, struct entry *entry, struct node *node, bool as_oldest)
 {
     entry->node = node;
+    node->staged = entry->parent->fixture == FIXTURE_STAGING;
     if (as_oldest)
         DL_PREPEND2(node->names, entry, prev_name, next_name);
     else
@@ -62,6 +63,6 @@ void entry_delete(struct store *store, struct entry *entry)
 
     if (!parent->directory->entries) {
         parent->rank = store->now.boot_ns;
-        evict_refile(store, parent);
+        node_refile(store, parent);
     }
 }

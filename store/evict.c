@@ -7,24 +7,29 @@
 /* Empty directories are evicted only while they take more than this part of the size. */
 #define DIRECTORY_ALLOWANCE_DIVISOR 10
 
+static bool is_bare(const struct node *node)
+{
+    const struct defaults *defaults = &node->directory->defaults;
+    return !defaults->ttl_ns && !defaults->idle_ns && !defaults->pin &&
+           node->lifetime.deadline_ns == NEVER && node->id != STORE_ROOT_ID;
+}
+
 static enum pool_kind pool_for(const struct store *store, const struct node *node)
 {
     const enum policy_scope scope = store->settings.policy->scope;
+    const bool is_directory = S_ISDIR(node->mode);
 
-    if (node->opens || node->holds || node->fixture)
+    /* FIFOs and their kin are in no pool: the client does not tell us when one is open. */
+    if (node->opens || node->holds || node->fixture || !(is_directory || node_has_value(node)) ||
+        (is_directory && node->directory->entries))
         return POOL_NONE;
-    /* The client does not tell us of an open FIFO or a working directory, so those stay. */
     if (!node->links)
-        return node_has_value(node) && node->references && !node->died ? POOL_ORPHANS : POOL_NONE;
-    if (scope == NO_KEYS)
+        return node->references && !node->died ? POOL_ORPHANS : POOL_NONE;
+    if (scope == NO_KEYS || node->pinned || node->staged)
         return POOL_NONE;
-    if (S_ISDIR(node->mode)) {
-        const bool is_bare = !node->directory->entries && node->directory->ttl_ns == 0;
-        return is_bare && node->id != STORE_ROOT_ID ? POOL_DIRECTORIES : POOL_NONE;
-    }
-    if (!node_has_value(node))
-        return POOL_NONE;
-    return scope == ALL_KEYS || store_deadline(store, node) != NEVER ? POOL_KEYS : POOL_NONE;
+    if (is_directory)
+        return is_bare(node) ? POOL_DIRECTORIES : POOL_NONE;
+    return scope == ALL_KEYS || lifetime_due(node) != NEVER ? POOL_KEYS : POOL_NONE;
 }
 
 void evict_refile(struct store *store, struct node *node)
@@ -38,6 +43,9 @@ void evict_refile(struct store *store, struct node *node)
         heap_remove(&pool->by_rank, &node->pool_place);
         pool->bytes -= node_cost(node);
     }
+    node->pool = POOL_NONE;
+    if (kind == POOL_KEYS)
+        evict_note(store, node, KEY_POOLED);
     node->pool = (uint8_t)kind;
     if (kind != POOL_NONE) {
         struct pool *pool = &store->pools[kind];
@@ -52,35 +60,45 @@ void evict_note(struct store *store, struct node *node, enum key_event event)
 
     assert(node->pool == POOL_NONE);
     if (policy->rank)
-        node->rank = policy->rank(&store->policy_state, node, event);
+        node->rank = policy->rank(&store->policy_state, node, event, store->now.wall_ns);
 }
 
-static bool evict_from(struct store *store, enum pool_kind kind, size_t index)
+static void evict_from(struct store *store, enum pool_kind kind, size_t index)
 {
-    const struct heap *heap = &store->pools[kind].by_rank;
-    if (index >= heap->count)
-        return false;
-    node_remove(store, CONTAINER_OF(heap->items[index].place, struct node, pool_place), EVICTED);
+    const struct heap_item *item = &store->pools[kind].by_rank.items[index];
+    struct node *victim = CONTAINER_OF(item->place, struct node, pool_place);
+
+    /* While a new policy is taking over, the pools still have nodes that it may not touch. */
+    evict_refile(store, victim);
+    if (victim->pool == kind)
+        node_remove(store, victim, EVICTED);
+}
+
+bool evict_dead(struct store *store)
+{
+    if (store->pools[POOL_ORPHANS].by_rank.count == 0)
+        return expire_first(store, EXPIRED_LAZY);
+    evict_from(store, POOL_ORPHANS, 0);
     return true;
 }
 
-static uint64_t directory_excess(const struct store *store)
+bool evict_live(struct store *store, uint64_t size_bytes, uint64_t bytes)
 {
-    const uint64_t allowance = store->settings.size_bytes / DIRECTORY_ALLOWANCE_DIVISOR;
-    const uint64_t bytes = store->pools[POOL_DIRECTORIES].bytes;
-    return bytes - MIN(bytes, allowance);
-}
+    const struct pool *keys = &store->pools[POOL_KEYS];
+    const uint64_t directory_bytes = store->pools[POOL_DIRECTORIES].bytes;
+    const uint64_t excess_bytes =
+        directory_bytes - MIN(directory_bytes, size_bytes / DIRECTORY_ALLOWANCE_DIVISOR);
 
-static void evict_one(struct store *store)
-{
-    if (directory_excess(store) > 0) {
+    if (store->counters.used_bytes - keys->bytes - excess_bytes + bytes > size_bytes)
+        return false;
+    if (excess_bytes > 0) {
         evict_from(store, POOL_DIRECTORIES, 0);
-        return;
+        return true;
     }
-    const size_t candidates = store->pools[POOL_KEYS].by_rank.count;
-    policy_note_eviction(&store->policy_state, candidates);
+    policy_note_eviction(&store->policy_state, keys->by_rank.count);
     evict_from(store, POOL_KEYS,
-               store->settings.policy->rank ? 0 : random_below(store, candidates));
+               store->settings.policy->rank ? 0 : random_below(store, keys->by_rank.count));
+    return true;
 }
 
 bool evict_allowed(const struct store *store, uint64_t file_bytes)
@@ -88,24 +106,15 @@ bool evict_allowed(const struct store *store, uint64_t file_bytes)
     return (double)file_bytes <= store->settings.evict_cap * (double)store->settings.size_bytes;
 }
 
-static uint64_t shortfall(const struct store *store, uint64_t bytes)
-{
-    const uint64_t wanted = store->counters.used_bytes + bytes;
-    return wanted - MIN(wanted, store->settings.size_bytes);
-}
-
 int evict_make_room(struct store *store, uint64_t bytes, bool may_evict)
 {
-    while (shortfall(store, bytes) > 0 &&
-           (evict_from(store, POOL_ORPHANS, 0) || expire_first(store, EXPIRED_LAZY)))
-        continue;
+    const uint64_t size_bytes = store->settings.size_bytes;
 
-    const uint64_t evictable = store->pools[POOL_KEYS].bytes + directory_excess(store);
-    if (shortfall(store, bytes) > (may_evict ? evictable : 0)) {
-        store->counters.rejected++;
-        return -ENOSPC;
+    while (store->counters.used_bytes + bytes > size_bytes) {
+        if (!evict_dead(store) && !(may_evict && evict_live(store, size_bytes, bytes))) {
+            store->counters.rejected++;
+            return -ENOSPC;
+        }
     }
-    while (shortfall(store, bytes) > 0)
-        evict_one(store);
     return 0;
 }

@@ -1,17 +1,52 @@
 /* Removing dead keys: on access, by sampling, and in order of deadline. */
 #include "store/internal.h"
 
-bool store_is_dead(const struct store *store, const struct node *node)
+bool expire_is_gone(const struct store *store, const struct node *directory)
 {
-    return node->died || (node->links && lifetime_due(node) <= store->now.boot_ns);
+    return lifetime_of_place(store, directory) <= store->now.boot_ns;
 }
 
-static void expire(struct store *store, struct node *node, enum cause cause)
+static bool has_living_name(const struct store *store, const struct node *node)
 {
-    if (node->holds)
+    const struct entry *name = node->names;
+
+    while (name && expire_is_gone(store, name->parent))
+        name = name->next_name;
+    return name != NULL;
+}
+
+bool store_is_dead(const struct store *store, const struct node *node)
+{
+    if (!node->names)
+        return node->died;
+    return lifetime_due(node) <= store->now.boot_ns ||
+           (store->dated_directories && !has_living_name(store, node));
+}
+
+/* A directory that expires leaves the tree at once, and is then emptied one name at a time. */
+static void dismantle(struct store *store, const struct node *directory, enum removal removal)
+{
+    struct entry *entry = directory->directory->entries;
+    struct node *node = entry->node;
+
+    if (store_is_dead(store, node)) {
+        node_remove(store, node, removal);
+        return;
+    }
+    event_for_name(store, CAUSE_EXPIRED, entry); /* It lives on under a name elsewhere. */
+    store_hold(store, node);
+    entry_delete(store, entry);
+    store_unhold(store, node);
+}
+
+static void expire(struct store *store, struct node *node, enum removal removal)
+{
+    if (!node->links)
+        dismantle(store, node, removal);
+    else if (node->holds)
         heap_remove(&store->deadlines, &node->deadline_place); /* Its release refiles it. */
     else
-        node_remove(store, node, cause);
+        node_remove(store, node, removal);
 }
 
 bool expire_check(struct store *store, struct node *node)
@@ -24,18 +59,19 @@ bool expire_check(struct store *store, struct node *node)
     return true;
 }
 
-static bool expire_at(struct store *store, size_t index, enum cause cause)
+static bool expire_at(struct store *store, size_t index, enum removal removal)
 {
     const struct heap *deadlines = &store->deadlines;
     if (index >= deadlines->count || deadlines->items[index].key > store->now.boot_ns)
         return false;
-    expire(store, CONTAINER_OF(deadlines->items[index].place, struct node, deadline_place), cause);
+    expire(store, CONTAINER_OF(deadlines->items[index].place, struct node, deadline_place),
+           removal);
     return true;
 }
 
-bool expire_first(struct store *store, enum cause cause)
+bool expire_first(struct store *store, enum removal removal)
 {
-    return expire_at(store, 0, cause);
+    return expire_at(store, 0, removal);
 }
 
 bool store_expire_next(struct store *store)

@@ -7,7 +7,16 @@
 static void note_modified(struct store *store, struct node *node)
 {
     node->mtime_ns = node->ctime_ns = store->now.wall_ns;
+    node->changed = true;
     evict_note(store, node, KEY_MODIFIED);
+}
+
+void file_announce(struct store *store, struct node *node)
+{
+    if (!node->changed || node->fills)
+        return;
+    node->changed = false;
+    event_for_node(store, CAUSE_SET, node);
 }
 
 void file_truncate(struct store *store, struct node *node, uint64_t size)
@@ -21,6 +30,7 @@ void file_truncate(struct store *store, struct node *node, uint64_t size)
 /* Others have seen the key die, so it comes back as a new one would. */
 static void revive(struct store *store, struct node *node)
 {
+    event_for_node(store, CAUSE_EXPIRED, node);
     store->counters.expired_lazy++;
     node_charge(store, node, -(int64_t)attributes_free(node));
     node->born_ns = store->now.boot_ns;
@@ -28,19 +38,37 @@ static void revive(struct store *store, struct node *node)
     evict_note(store, node, KEY_CREATED);
 }
 
+/* A dead key that is opened to be written is made again; so is a lock file, or it would not lock.
+ */
+static bool may_revive(const struct store *store, const struct node *node, int flags)
+{
+    return (flags & O_TRUNC || lifetime_spares_if_open(node)) &&
+           !expire_is_gone(store, node_parent(node));
+}
+
+static store_handle handle_for(const struct node *node, int flags)
+{
+    const int access = flags & O_ACCMODE;
+    const bool takes_over = node->unclaimed && (access != O_RDONLY || flags & O_CREAT);
+
+    if (!takes_over && !(flags & O_TRUNC))
+        return access == O_RDONLY ? 0 : HANDLE_WRITES;
+    return HANDLE_FILLS | HANDLE_WRITES |
+           (access == O_WRONLY && !(flags & O_APPEND) ? HANDLE_STREAMS : 0);
+}
+
 store_handle store_open(struct store *store, struct node *node, int flags)
 {
-    const bool writes = (flags & O_ACCMODE) != O_RDONLY;
+    const bool is_dead = node->links && store_is_dead(store, node);
+    const bool revives = is_dead && may_revive(store, node, flags);
     const bool reads = (flags & O_ACCMODE) != O_WRONLY;
-    const bool revives = flags & O_TRUNC && node->links && store_is_dead(store, node);
-    const bool takes_over = node->unclaimed && (writes || flags & (O_CREAT | O_TRUNC));
-    store_handle handle = 0;
+    const store_handle handle = handle_for(node, flags);
+    const bool takes_over = node->unclaimed && handle & HANDLE_FILLS;
+    const int64_t previous_ns = store_deadline(store, node);
 
     node->opens++;
     evict_refile(store, node);
-
-    if (takes_over || flags & O_TRUNC) {
-        handle = HANDLE_FILLS | (reads || flags & O_APPEND ? 0 : HANDLE_STREAMS);
+    if (handle & HANDLE_FILLS) {
         node->fills++;
         node->unclaimed = false;
     } else if (reads) {
@@ -49,6 +77,8 @@ store_handle store_open(struct store *store, struct node *node, int flags)
 
     if (revives) {
         revive(store, node);
+    } else if (is_dead) {
+        node_remove(store, node, EXPIRED_LAZY); /* or the handle would restart its idle time */
     } else if (!takes_over) {
         evict_note(store, node, KEY_OPENED);
         if (flags & O_TRUNC)
@@ -60,6 +90,7 @@ store_handle store_open(struct store *store, struct node *node, int flags)
     if (reads && !(flags & O_NOATIME))
         node->atime_ns = store->now.wall_ns;
 
+    lifetime_announce(store, node, previous_ns);
     node_refile(store, node);
     return handle;
 }
@@ -68,11 +99,15 @@ void store_close(struct store *store, struct node *node, store_handle handle)
 {
     const uint64_t id = node->id;
 
-    if (handle & HANDLE_FILLS && --node->fills == 0) {
-        lifetime_end_fill(store, node);
-        if (node->cut_off && node->links)
-            node_remove(store, node, CUT_OFF);
-    }
+    node->fills -= handle & HANDLE_FILLS ? 1 : 0;
+    lifetime_close(store, node);
+    if (node->links && node->cut_off && !node->fills)
+        node_remove(store, node, CUT_OFF);
+    else if (node->links && node->staged && node->opens == 1)
+        node_remove(store, node, ABANDONED);
+    else if (handle & HANDLE_WRITES)
+        file_announce(store, node);
+
     node->opens--;
     node_refile(store, node);
     store_find(store, id); /* Only the handle may have kept it alive. */

@@ -44,6 +44,8 @@ static struct entry *seek(const struct listing *listing, uint64_t position)
 
 const struct entry *store_list(struct store *store, struct listing *listing, uint64_t position)
 {
+    if (expire_is_gone(store, listing->directory))
+        return NULL;
     listing->cursor = seek(listing, position);
 
     for (struct entry *entry; (entry = listing->cursor);) {

@@ -35,8 +35,11 @@ int store_change(struct store *store, struct node *node, const struct metadata_c
         return S_ISDIR(node->mode) ? -EISDIR : -EINVAL;
 
     store_hold(store, node);
-    if (change->size)
+    if (change->size) {
         file_truncate(store, node, (uint64_t)*change->size);
+        if (!node->opens)
+            file_announce(store, node);
+    }
     if (change->mode)
         node->mode = (node->mode & S_IFMT) | (*change->mode & ALLPERMS);
     if (change->uid)

@@ -55,7 +55,8 @@ struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t
     node->holds = 1;
     node->born_ns = store->now.boot_ns;
     node->atime_ns = node->mtime_ns = node->ctime_ns = store->now.wall_ns;
-    node->lifetime = (struct lifetime){.deadline_ns = NEVER, .ttl_ns = NEVER};
+    node->idle_ns = NEVER;
+    lifetime_clear(node);
     if (directory) {
         directory->last_position = LISTING_START;
         node->directory = directory;
@@ -78,6 +79,7 @@ void node_free(struct store *store, struct node *node)
         struct listing *next;
         DL_FOREACH_SAFE (node->directory->listings, listing, next)
             free(listing); /* only at the store's end */
+        free(node->directory->last_path);
         free(node->directory);
     }
     attributes_free(node);
@@ -86,21 +88,37 @@ void node_free(struct store *store, struct node *node)
     free(node);
 }
 
+static void count_deadline(struct store *store, struct node *node)
+{
+    const bool is_timed = S_ISDIR(node->mode)
+                              ? node->deadline_place != 0
+                              : node->links && !node->staged && lifetime_own(store, node) != NEVER;
+    const int step = is_timed - node->is_timed;
+
+    if (S_ISDIR(node->mode))
+        store->dated_directories += (size_t)step;
+    else
+        store->counters.keys_with_ttl += (uint64_t)step;
+    node->is_timed = is_timed;
+}
+
+static bool is_wanted(const struct node *node)
+{
+    return node->links || node->opens || node->holds || (node->references && !node->died) ||
+           (S_ISDIR(node->mode) && node->directory->entries);
+}
+
 void node_refile(struct store *store, struct node *node)
 {
-    const int64_t due_ns = node->links ? lifetime_due(node) : NEVER;
+    const int64_t due_ns = lifetime_due(node);
     if (due_ns == NEVER)
         heap_remove(&store->deadlines, &node->deadline_place);
     else
         heap_set(&store->deadlines, &node->deadline_place, due_ns);
-
-    const bool has_ttl = node->links && store_deadline(store, node) != NEVER;
-    store->counters.keys_with_ttl += (uint64_t)(has_ttl - node->counted_ttl);
-    node->counted_ttl = has_ttl;
-
+    count_deadline(store, node);
     evict_refile(store, node);
 
-    if (node->links || node->opens || node->holds || (node->references && !node->died))
+    if (is_wanted(node))
         return;
     if (node->references)
         store->observer.freed(store->observer.context, node);
@@ -108,20 +126,25 @@ void node_refile(struct store *store, struct node *node)
     (void)fit_heaps(store, store->nodes); /* Shrinking cannot fail. */
 }
 
-void node_remove(struct store *store, struct node *node, enum cause cause)
+void node_remove(struct store *store, struct node *node, enum removal removal)
 {
-    const bool lingers = node->opens || node->holds;
+    const bool has_expired = removal == EXPIRED_LAZY || removal == EXPIRED_ACTIVE;
 
+    event_for_node(store, has_expired ? CAUSE_EXPIRED : CAUSE_EVICTED, node);
     if (node->links && !S_ISDIR(node->mode)) {
-        store->counters.expired_lazy += cause == EXPIRED_LAZY;
-        store->counters.expired_active += cause == EXPIRED_ACTIVE;
-        store->counters.evicted += cause == EVICTED;
+        store->counters.expired_lazy += removal == EXPIRED_LAZY;
+        store->counters.expired_active += removal == EXPIRED_ACTIVE;
+        store->counters.evicted += removal == EVICTED;
+    } else if (node->links && node->directory->entries) {
+        node->directory->last_path = store_path(node->names);
     }
+
+    /* A directory that expires may be somebody's working directory, so it goes as by rmdir. */
+    node->died = !(S_ISDIR(node->mode) && has_expired);
     store_hold(store, node);
     while (node->names)
         entry_delete(store, node->names);
-    node->died = true;
-    if (lingers && node->references)
+    if (node->references && (node->opens || node->holds > 1 || !node->died))
         store->observer.died(store->observer.context, node);
     store_unhold(store, node);
 }

@@ -24,12 +24,26 @@ struct entry {
     char name[];
 };
 
+enum pin {
+    PIN_UNSET,
+    PIN_OFF,
+    PIN_ON,
+};
+
+/* A directory's settings for the files written below it. Zero leaves one to the parent. */
+struct defaults {
+    int64_t ttl_ns;
+    int64_t idle_ns;
+    enum pin pin;
+};
+
 struct directory {
     struct entry *entries;
     struct listing *listings; /* those in progress */
     uint64_t last_position;
     uint32_t subdirectories;
-    int64_t ttl_ns; /* for files written below, or 0 to leave that to the parent */
+    struct defaults defaults;
+    char *last_path; /* owned: where it was, once it has expired with files still in it */
 };
 
 enum lifetime_source {
@@ -55,6 +69,8 @@ struct node {
         dev_t device;                /* anything else */
     };
     struct lifetime lifetime;
+    int64_t idle_ns;   /* or NEVER */
+    int64_t closed_ns; /* what the idle time counts from */
 
     int64_t born_ns; /* on the boot clock; the next three are wall time */
     int64_t atime_ns, mtime_ns, ctime_ns;
@@ -74,11 +90,16 @@ struct node {
     int64_t rank;            /* The lowest in a pool goes first. */
     uint8_t pool;            /* enum pool_kind */
 
-    uint8_t fixture;      /* nonzero for the client's own nodes: see store_add_fixture */
-    bool died : 1;        /* The store removed it, not the user. */
-    bool unclaimed : 1;   /* A fill has begun that no handle has taken over yet. */
-    bool cut_off : 1;     /* Its fill ran out of room. */
-    bool counted_ttl : 1; /* It is in `keys_with_ttl`. */
+    uint8_t fixture;    /* nonzero for the client's own nodes: see store_add_fixture */
+    bool died : 1;      /* The store removed it, not the user. */
+    bool unclaimed : 1; /* A fill has begun that no handle has taken over yet. */
+    bool cut_off : 1;   /* Its fill ran out of room. */
+    bool changed : 1;   /* since it was last announced as set */
+    bool staged : 1;    /* It lies in a staging place, and is not a key yet. */
+    bool pinned : 1;
+    bool owns_pin : 1; /* rather than inheriting it */
+    bool owns_idle : 1;
+    bool is_timed : 1; /* It is counted as having a deadline. */
 };
 
 /* Whether it has a value and a lifetime. FIFOs, sockets and devices have neither. */

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "store/clock.h"
@@ -15,6 +16,17 @@
 
 /* Holds any formatted duration or date. */
 #define TIME_TEXT_SIZE 40
+
+/* When a deadline or a TTL may be set, as in Redis's EXPIRE. Several can hold at once. */
+enum condition {
+    IF_UNSET = 1 << 0,
+    IF_SET = 1 << 1,
+    IF_LATER = 1 << 2,
+    IF_SOONER = 1 << 3,
+};
+
+/* Cuts a final " nx", " xx", " gt" or " lt" off trimmed text, and returns its condition or 0. */
+unsigned take_condition(char *text);
 
 /* "30", "1.5", "250ms", "1h30m", "2 Hours". "never" gives NEVER. */
 int parse_duration(const char *text, int64_t *duration_ns);
@@ -36,6 +48,9 @@ bool text_is(const char *text, const char *word);
 
 /* Cuts white space off both ends, in place, and returns the new start. */
 char *text_trim(char *text);
+
+/* Makes text of what a program wrote, less final white space and NULs. It must not be empty. */
+int text_from_bytes(const char *bytes, size_t length, char *text, size_t capacity);
 
 /* Exact seconds, such as "300" or "0.25", or "never". */
 void format_duration(int64_t duration_ns, char text[static TIME_TEXT_SIZE]);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "store/node.h"
+#include "store/internal.h"
 #include "store/parse.h"
 
 /* LFU ranks are base-2 logarithms in fixed point, and this is their 1. */
@@ -11,15 +11,31 @@
 /* A use counts half as much once the cache's contents have been replaced this many times. */
 #define HALF_LIFE_TURNOVERS 4
 
-static int64_t by_last_use(struct policy_state *state, const struct node *key, enum key_event event)
+static int64_t stamp(struct policy_state *state, int64_t now_wall_ns)
 {
-    return event == KEY_RETIMED ? key->rank : ++state->ticks;
+    return state->latest_ns = MAX(state->latest_ns + 1, now_wall_ns);
+}
+
+/* From the file's times, which users can set, so only for want of anything better. */
+static int64_t last_use_of(const struct node *key, int64_t now_wall_ns)
+{
+    return MIN(MAX(MAX(key->atime_ns, key->mtime_ns), 0), now_wall_ns);
+}
+
+static int64_t by_last_use(struct policy_state *state, const struct node *key, enum key_event event,
+                           int64_t now_wall_ns)
+{
+    if (event == KEY_ADOPTED)
+        return last_use_of(key, now_wall_ns);
+    return event == KEY_POOLED ? key->rank : stamp(state, now_wall_ns);
 }
 
 static int64_t by_last_change(struct policy_state *state, const struct node *key,
-                              enum key_event event)
+                              enum key_event event, int64_t now_wall_ns)
 {
-    return event == KEY_CREATED || event == KEY_MODIFIED ? ++state->ticks : key->rank;
+    if (event == KEY_ADOPTED)
+        return MIN(key->mtime_ns, now_wall_ns);
+    return event == KEY_CREATED || event == KEY_MODIFIED ? stamp(state, now_wall_ns) : key->rank;
 }
 
 /*
@@ -27,28 +43,29 @@ static int64_t by_last_change(struct policy_state *state, const struct node *key
  * The rank is the logarithm of a key's total, so it never overflows and nothing is ever rescanned.
  */
 static int64_t by_frequency(struct policy_state *state, const struct node *key,
-                            enum key_event event)
+                            enum key_event event, int64_t now_wall_ns)
 {
-    if (event != KEY_CREATED && event != KEY_OPENED)
+    if (event == KEY_MODIFIED || event == KEY_POOLED)
         return key->rank;
 
-    /* The tick is next to nothing, and breaks ties in favour of the more recent key. */
-    const int64_t use = state->turnover + ++state->ticks;
+    /* The count is next to nothing, and breaks ties in favour of the more recent key. */
+    const int64_t use = state->turnover + ++state->uses;
     if (event == KEY_CREATED)
         return use;
+    if (event == KEY_ADOPTED)
+        return use - (now_wall_ns - last_use_of(key, now_wall_ns)) / MILLISECOND;
 
-    const int64_t larger = use > key->rank ? use : key->rank;
-    const double gap = fabs((double)(use - key->rank)) / (double)DOUBLING;
+    const int64_t larger = MAX(use, key->rank);
+    const double gap = fabs((double)use - (double)key->rank) / (double)DOUBLING;
     return larger + (int64_t)(log2(1 + exp2(-gap)) * (double)DOUBLING);
 }
 
-static int64_t by_deadline(struct policy_state *state, const struct node *key, enum key_event event)
+static int64_t by_deadline(struct policy_state *state, const struct node *key, enum key_event event,
+                           int64_t now_wall_ns)
 {
     (void)state;
-    (void)event;
-    /* A file that mknod has just made is the only one to be in a pool with its TTL paused. */
-    const struct lifetime *lifetime = &key->lifetime;
-    return lifetime->paused ? time_after(key->born_ns, lifetime->ttl_ns) : lifetime->deadline_ns;
+    (void)now_wall_ns;
+    return event == KEY_POOLED ? lifetime_due(key) : key->rank;
 }
 
 const struct policy policies[] = {

@@ -22,12 +22,14 @@ enum key_event {
     KEY_CREATED,
     KEY_OPENED,
     KEY_MODIFIED,
-    KEY_RETIMED,
+    KEY_POOLED,  /* It can be evicted again. */
+    KEY_ADOPTED, /* The policy is new, and knows nothing of it. */
 };
 
 /* What the policies remember. All zeros is the start. */
 struct policy_state {
-    int64_t ticks;    /* one for each event */
+    int64_t latest_ns; /* the time of the last event, made to rise strictly */
+    int64_t uses;
     int64_t turnover; /* see policy_note_eviction */
 };
 
@@ -36,7 +38,8 @@ struct policy {
     const char *short_name; /* or null */
     enum policy_scope scope;
     /* The key's rank after `event`. Null means no order: the victim is drawn at random. */
-    int64_t (*rank)(struct policy_state *state, const struct node *key, enum key_event event);
+    int64_t (*rank)(struct policy_state *state, const struct node *key, enum key_event event,
+                    int64_t now_wall_ns);
 };
 
 /* Ends with a null name. */

@@ -26,6 +26,8 @@ static void arrive(struct store *store, struct node *node, struct node *old_pare
     entry_bind(store, to, node, as_oldest);
     tree_stamp(store, old_parent, node);
     tree_stamp(store, to->parent, node);
+    event_for_name(store, CAUSE_SET, to);
+    node->changed = false;
 }
 
 static int move(struct store *store, struct entry *from, struct node *to_parent,
@@ -46,6 +48,7 @@ static int move(struct store *store, struct entry *from, struct node *to_parent,
     if (!to)
         return -ENOMEM;
 
+    event_for_name(store, CAUSE_RENAMED, from);
     entry_delete(store, from);
     arrive(store, node, from_parent, to, was_oldest);
     if (was_oldest && from_parent != to_parent)
@@ -67,6 +70,7 @@ static int replace(struct store *store, struct entry *from, struct entry *to)
     store_hold(store, replaced);
     entry_unbind(store, to);
     replaced->ctime_ns = store->now.wall_ns;
+    event_for_name(store, CAUSE_RENAMED, from);
     entry_delete(store, from);
     arrive(store, node, from_parent, to, was_oldest);
     if (node_has_value(replaced))
@@ -82,8 +86,9 @@ static int exchange(struct store *store, struct entry *first, struct entry *seco
     struct entry *const entries[] = {first, second};
     struct node *const nodes[] = {first->node, second->node};
     const bool was_oldest[] = {is_oldest_name(first), is_oldest_name(second)};
+    const int64_t previous_ns = store_deadline(store, nodes[1]);
 
-    if (nodes[1]->fixture)
+    if (nodes[1]->fixture || nodes[0]->staged)
         return -EPERM;
     if (is_within(first->parent, nodes[1]))
         return -EINVAL;
@@ -97,6 +102,7 @@ static int exchange(struct store *store, struct entry *first, struct entry *seco
         if (was_oldest[i] && first->parent != second->parent)
             lifetime_move(store, nodes[i]);
     }
+    lifetime_announce(store, nodes[1], previous_ns);
     store_unhold(store, nodes[1]);
     return 0;
 }
@@ -116,7 +122,7 @@ int store_rename(struct store *store, struct node *from_parent, const char *from
         return error;
 
     struct node *node = from->node;
-    if (node->fixture)
+    if (node->fixture || (to_parent->fixture && to_parent != from_parent))
         return -EPERM;
     if (to && flags == RENAME_NOREPLACE)
         return -EEXIST;
@@ -127,11 +133,14 @@ int store_rename(struct store *store, struct node *from_parent, const char *from
     if (is_within(to_parent, node))
         return -EINVAL;
 
+    /* A staged name is never cached, so nothing has to be told of its deadline. */
+    const int64_t previous_ns = node->staged ? INT64_MIN : store_deadline(store, node);
     store_hold(store, node);
     if (!to)
         error = move(store, from, to_parent, to_name);
     else
         error = flags == RENAME_EXCHANGE ? exchange(store, from, to) : replace(store, from, to);
+    lifetime_announce(store, node, previous_ns);
     store_unhold(store, node);
     return error;
 }

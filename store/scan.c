@@ -99,6 +99,16 @@ char *text_trim(char *text)
     return text;
 }
 
+int text_from_bytes(const char *bytes, size_t length, char *text, size_t capacity)
+{
+    while (length > 0 && (bytes[length - 1] == '\0' || isspace((unsigned char)bytes[length - 1])))
+        length--;
+    if (length == 0 || length >= capacity || memchr(bytes, '\0', length))
+        return -EINVAL;
+    *(char *)mempcpy(text, bytes, length) = '\0';
+    return 0;
+}
+
 int parse_integer(const char *text, int base, int64_t least, int64_t most, int64_t *number)
 {
     char *end;

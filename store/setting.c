@@ -1,6 +1,5 @@
 #include "store/setting.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/xattr.h>
@@ -21,25 +20,27 @@ static int check_conditions(unsigned conditions, bool is_set, int64_t old_ns, in
 static int check_new_deadline(const struct store *store, const struct node *node,
                               unsigned conditions, int64_t new_ns)
 {
-    /* A renewal that came too late must not seem to have worked. */
-    if (store_is_dead(store, node))
-        return -ENOENT;
-    const int64_t old_ns = store_deadline(store, node);
+    const int64_t old_ns = lifetime_fixed(store, node);
     return check_conditions(conditions, old_ns != NEVER, old_ns, new_ns);
 }
 
-static bool get_file_ttl(const struct store *store, const struct node *node,
-                         char text[static TIME_TEXT_SIZE])
+/* When the key will die, for whatever reason. A directory's date takes only the name below it. */
+static int64_t death_of(const struct store *store, const struct node *node)
 {
-    const int64_t deadline_ns = store_deadline(store, node);
+    return node->links == 1 ? store_deadline(store, node) : lifetime_own(store, node);
+}
+
+static bool get_ttl(const struct store *store, const struct node *node,
+                    char text[static TIME_TEXT_SIZE])
+{
+    const int64_t deadline_ns = death_of(store, node);
     if (deadline_ns == NEVER)
         return false;
     format_duration(roundup(MAX(deadline_ns - store->now.boot_ns, 0), SECOND), text);
     return true;
 }
 
-static int set_file_ttl(struct store *store, struct node *node, const char *text,
-                        unsigned conditions)
+static int set_ttl(struct store *store, struct node *node, const char *text, unsigned conditions)
 {
     int64_t ttl_ns;
     int error = parse_duration(text, &ttl_ns);
@@ -50,24 +51,36 @@ static int set_file_ttl(struct store *store, struct node *node, const char *text
     return error;
 }
 
+static bool format_deadline(const struct store *store, int64_t deadline_ns,
+                            char text[static TIME_TEXT_SIZE])
+{
+    if (deadline_ns != NEVER)
+        format_date(deadline_ns - store->now.boot_ns + store->now.wall_ns, text);
+    return deadline_ns != NEVER;
+}
+
+static bool get_fixed_date(const struct store *store, const struct node *node,
+                           char text[static TIME_TEXT_SIZE])
+{
+    return format_deadline(store, lifetime_fixed(store, node), text);
+}
+
+/* The fixed date comes first: a copy that took an idle deadline for its own would stop sliding. */
 static bool get_date(const struct store *store, const struct node *node,
                      char text[static TIME_TEXT_SIZE])
 {
-    const int64_t deadline_ns = store_deadline(store, node);
-    if (deadline_ns == NEVER)
-        return false;
-    format_date(deadline_ns - store->now.boot_ns + store->now.wall_ns, text);
-    return true;
+    return get_fixed_date(store, node, text) || format_deadline(store, death_of(store, node), text);
 }
 
 static int set_date(struct store *store, struct node *node, const char *text, unsigned conditions)
 {
     int64_t wall_ns;
-    int error = parse_date(text, store->now.wall_ns, &wall_ns);
+    int error =
+        node->id == STORE_ROOT_ID ? -EINVAL : parse_date(text, store->now.wall_ns, &wall_ns);
     if (error)
         return error;
     if (wall_ns == NEVER)
-        return set_file_ttl(store, node, "never", conditions);
+        return set_ttl(store, node, "never", conditions);
 
     const int64_t deadline_ns = wall_ns - store->now.wall_ns + store->now.boot_ns;
     error = check_new_deadline(store, node, conditions, deadline_ns);
@@ -79,10 +92,62 @@ static int set_date(struct store *store, struct node *node, const char *text, un
 static int remove_deadline(struct store *store, struct node *node)
 {
     /* A file's own "never" is not a deadline, but can be removed too. */
-    const unsigned conditions = node->lifetime.source == FROM_DIRECTORY ? IF_SET : 0;
-    const int error = check_new_deadline(store, node, conditions, NEVER);
+    if (node->lifetime.source == FROM_DIRECTORY && lifetime_fixed(store, node) == NEVER)
+        return -ENODATA;
+    lifetime_clear(node);
+    return 0;
+}
+
+static bool get_idle(const struct store *store, const struct node *node,
+                     char text[static TIME_TEXT_SIZE])
+{
+    (void)store;
+    format_duration(node->idle_ns, text);
+    return node->owns_idle || node->idle_ns != NEVER;
+}
+
+static int set_idle(struct store *store, struct node *node, const char *text, unsigned conditions)
+{
+    int64_t idle_ns;
+    int error = parse_duration(text, &idle_ns);
     if (!error)
-        lifetime_clear(store, node);
+        error = check_conditions(conditions, node->idle_ns != NEVER, node->idle_ns, idle_ns);
+    if (!error)
+        lifetime_set_idle(store, node, idle_ns, true);
+    return error;
+}
+
+static int remove_idle(struct store *store, struct node *node)
+{
+    if (!node->owns_idle && node->idle_ns == NEVER)
+        return -ENODATA;
+    lifetime_set_idle(store, node, NEVER, false);
+    return 0;
+}
+
+static bool get_default(int64_t duration_ns, char text[static TIME_TEXT_SIZE])
+{
+    format_duration(duration_ns, text);
+    return duration_ns != 0;
+}
+
+static int set_default(int64_t *duration_ns, const char *text, unsigned conditions)
+{
+    int64_t new_ns;
+    int error = parse_duration(text, &new_ns);
+    if (!error && new_ns == 0)
+        error = -EINVAL;
+    if (!error)
+        error = check_conditions(conditions, *duration_ns != 0, *duration_ns ?: NEVER, new_ns);
+    if (!error)
+        *duration_ns = new_ns;
+    return error;
+}
+
+static int remove_default(int64_t *duration_ns)
+{
+    const int error = *duration_ns ? 0 : -ENODATA;
+    *duration_ns = 0;
     return error;
 }
 
@@ -90,42 +155,103 @@ static bool get_default_ttl(const struct store *store, const struct node *node,
                             char text[static TIME_TEXT_SIZE])
 {
     (void)store;
-    format_duration(node->directory->ttl_ns, text);
-    return node->directory->ttl_ns != 0;
+    return get_default(node->directory->defaults.ttl_ns, text);
 }
 
 static int set_default_ttl(struct store *store, struct node *node, const char *text,
                            unsigned conditions)
 {
-    const int64_t old_ns = node->directory->ttl_ns;
-    int64_t ttl_ns;
-
     (void)store;
-    int error = parse_duration(text, &ttl_ns);
-    if (!error && ttl_ns == 0)
-        error = -EINVAL;
-    if (!error)
-        error = check_conditions(conditions, old_ns != 0, old_ns ? old_ns : NEVER, ttl_ns);
-    if (!error)
-        node->directory->ttl_ns = ttl_ns;
-    return error;
+    return set_default(&node->directory->defaults.ttl_ns, text, conditions);
 }
 
 static int remove_default_ttl(struct store *store, struct node *node)
 {
     (void)store;
-    if (node->directory->ttl_ns == 0)
-        return -ENODATA;
-    node->directory->ttl_ns = 0;
+    return remove_default(&node->directory->defaults.ttl_ns);
+}
+
+static bool get_default_idle(const struct store *store, const struct node *node,
+                             char text[static TIME_TEXT_SIZE])
+{
+    (void)store;
+    return get_default(node->directory->defaults.idle_ns, text);
+}
+
+static int set_default_idle(struct store *store, struct node *node, const char *text,
+                            unsigned conditions)
+{
+    (void)store;
+    return set_default(&node->directory->defaults.idle_ns, text, conditions);
+}
+
+static int remove_default_idle(struct store *store, struct node *node)
+{
+    (void)store;
+    return remove_default(&node->directory->defaults.idle_ns);
+}
+
+static enum pin pin_of(const struct node *node)
+{
+    if (S_ISDIR(node->mode))
+        return node->directory->defaults.pin;
+    return node->pinned ? PIN_ON : node->owns_pin ? PIN_OFF : PIN_UNSET;
+}
+
+static int change_pin(struct node *node, enum pin pin, unsigned conditions)
+{
+    const enum pin old = pin_of(node);
+    const int error = check_conditions(conditions, old != PIN_UNSET, old, pin);
+    if (error)
+        return error;
+
+    if (S_ISDIR(node->mode)) {
+        node->directory->defaults.pin = pin;
+    } else {
+        node->pinned = pin == PIN_ON;
+        node->owns_pin = pin != PIN_UNSET;
+    }
     return 0;
+}
+
+static bool get_pin(const struct store *store, const struct node *node,
+                    char text[static TIME_TEXT_SIZE])
+{
+    (void)store;
+    snprintf(text, TIME_TEXT_SIZE, "%d", pin_of(node) == PIN_ON);
+    return pin_of(node) != PIN_UNSET;
+}
+
+static int set_pin(struct store *store, struct node *node, const char *text, unsigned conditions)
+{
+    static const char *const spellings[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
+
+    (void)store;
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        if (text_is(text, spellings[i]))
+            return change_pin(node, i % 2 ? PIN_ON : PIN_OFF, conditions);
+    }
+    return -EINVAL;
+}
+
+static int remove_pin(struct store *store, struct node *node)
+{
+    (void)store;
+    return change_pin(node, PIN_UNSET, IF_SET);
 }
 
 /* A file lists its date and not its TTL, so that a copy keeps the deadline and not the span. */
 const struct setting settings[] = {
-    {"user.ttl", S_IFREG, false, get_file_ttl, set_file_ttl, remove_deadline},
-    {"user.expires", S_IFREG, true, get_date, set_date, remove_deadline},
-    {"user.ttl", S_IFDIR, true, get_default_ttl, set_default_ttl, remove_default_ttl},
-    {NULL, 0, false, NULL, NULL, NULL},
+    {"user.ttl", S_IFREG, get_ttl, NULL, set_ttl, remove_deadline},
+    {"user.expires", S_IFREG, get_date, get_fixed_date, set_date, remove_deadline},
+    {"user.idle", S_IFREG, get_idle, get_idle, set_idle, remove_idle},
+    {"user.pin", S_IFREG, get_pin, get_pin, set_pin, remove_pin},
+    {"user.ttl", S_IFDIR, get_default_ttl, get_default_ttl, set_default_ttl, remove_default_ttl},
+    {"user.expires", S_IFDIR, get_fixed_date, get_fixed_date, set_date, remove_deadline},
+    {"user.idle", S_IFDIR, get_default_idle, get_default_idle, set_default_idle,
+     remove_default_idle},
+    {"user.pin", S_IFDIR, get_pin, get_pin, set_pin, remove_pin},
+    {NULL, 0, NULL, NULL, NULL, NULL},
 };
 
 const struct setting *setting_find(const struct node *node, const char *name)
@@ -137,43 +263,13 @@ const struct setting *setting_find(const struct node *node, const char *name)
     return NULL;
 }
 
-bool setting_is_named(const char *name)
-{
-    const struct setting *setting = settings;
-    while (setting->name && strcmp(setting->name, name) != 0)
-        setting++;
-    return setting->name != NULL;
-}
-
-/* Cuts a final " nx", " xx", " gt" or " lt" off trimmed text. */
-static unsigned take_condition(char *text)
-{
-    static const char *const words[] = {"nx", "xx", "gt", "lt"}; /* in the order of the bits */
-    const size_t length = strlen(text);
-
-    if (length < 3 || !isspace((unsigned char)text[length - 3]))
-        return 0;
-    for (unsigned i = 0; i < COUNT_OF(words); i++) {
-        if (text_is(&text[length - 2], words[i])) {
-            text[length - 3] = '\0';
-            return 1U << i;
-        }
-    }
-    return 0;
-}
-
 int setting_apply(const struct setting *setting, struct store *store, struct node *node,
                   const char *value, size_t length, int flags)
 {
     char buffer[LONGEST_VALUE + 1];
 
-    while (length > 0 && (value[length - 1] == '\0' || isspace((unsigned char)value[length - 1])))
-        length--;
-    if (length == 0 || length > LONGEST_VALUE || memchr(value, '\0', length))
+    if (text_from_bytes(value, length, buffer, sizeof buffer) != 0)
         return -EINVAL;
-    memcpy(buffer, value, length);
-    buffer[length] = '\0';
-
     const unsigned conditions = take_condition(buffer) | (flags & XATTR_CREATE ? IF_UNSET : 0) |
                                 (flags & XATTR_REPLACE ? IF_SET : 0);
     return setting->set(store, node, buffer, conditions);

@@ -4,22 +4,16 @@
 #include "store/internal.h"
 #include "store/parse.h"
 
-/* When a deadline or a TTL may be set, as in Redis's EXPIRE. Several can hold at once. */
-enum condition {
-    IF_UNSET = 1 << 0,
-    IF_SET = 1 << 1,
-    IF_LATER = 1 << 2,
-    IF_SOONER = 1 << 3,
-};
+/* Returns false if the setting is unset. */
+typedef bool setting_getter(const struct store *store, const struct node *node,
+                            char text[static TIME_TEXT_SIZE]);
 
 /* One attribute on one type of node. `set` and `remove` are given a held node. */
 struct setting {
     const char *name;
     mode_t type;
-    bool listed;
-    /* Returns false if it is unset. */
-    bool (*get)(const struct store *store, const struct node *node,
-                char text[static TIME_TEXT_SIZE]);
+    setting_getter *get;
+    setting_getter *get_listed; /* says whether listxattr names it; null for never */
     int (*set)(struct store *store, struct node *node, const char *text, unsigned conditions);
     int (*remove)(struct store *store, struct node *node);
 };
@@ -29,9 +23,6 @@ extern const struct setting settings[];
 
 /* Returns null for a plain attribute. */
 const struct setting *setting_find(const struct node *node, const char *name);
-
-/* Whether any type of node has this setting. */
-bool setting_is_named(const char *name);
 
 /* Sets it from setxattr's arguments. */
 int setting_apply(const struct setting *setting, struct store *store, struct node *node,

@@ -20,7 +20,7 @@ struct store *store_new(const struct store_config *config, struct instant now)
         return NULL;
     }
     root->links = 1; /* It has no name, and must not be freed for that. */
-    root->directory->ttl_ns = config->root_ttl_ns;
+    root->directory->defaults = config->root_defaults;
     store_unhold(store, root);
     return store;
 }

@@ -32,6 +32,7 @@ struct store_settings {
     const struct policy *policy;
     enum overwrite_rule overwrite;
     double evict_cap; /* as a share of the size */
+    double jitter;    /* as a share of an inherited TTL */
 };
 
 struct node_spec {
@@ -42,16 +43,28 @@ struct node_spec {
     const char *target; /* for a symbolic link */
 };
 
-/*
- * Tells a client that caches what it could not know. It hears only of nodes that it has a
- * reference to, and must not call the store back.
- */
+/* What became of a name. A rename is CAUSE_RENAMED for the old one and CAUSE_SET for the new. */
+enum cause {
+    CAUSE_SET,
+    CAUSE_DELETED,
+    CAUSE_RENAMED,
+    CAUSE_EXPIRED,
+    CAUSE_EVICTED,
+};
+
+extern const char *const cause_names[];
+
+/* The client's ear. These may call store_path, and nothing else in the store. */
 struct store_observer {
     void *context;
+    void (*event)(void *context, enum cause cause, const struct entry *entry);
+
+    /* The rest tell of nodes that the client has a reference to, and may have cached. */
+
     /* The node may now die at `deadline_ns`, which is sooner than `previous_ns`. */
     void (*deadline_advanced)(void *context, const struct node *node, int64_t previous_ns,
                               int64_t deadline_ns);
-    /* The node has lost its names, but is still open or held. */
+    /* The node has lost its names, but is not freed yet. */
     void (*died)(void *context, const struct node *node);
     /* The node is about to be freed. */
     void (*freed)(void *context, const struct node *node);
@@ -61,8 +74,8 @@ struct store_config {
     struct store_settings settings;
     struct store_observer observer;
     struct node_spec root;
-    int64_t root_ttl_ns; /* or 0 */
-    uint64_t seed;       /* for hashing and sampling */
+    struct defaults root_defaults;
+    uint64_t seed; /* for hashing and sampling */
 };
 
 /* store.c: the whole */
@@ -76,6 +89,25 @@ const struct counters *store_counters(const struct store *store);
 
 /* What an empty file costs against the size. */
 uint64_t store_least_key_cost(void);
+
+/* configure.c: settings that change */
+
+/* Applies all of them but a smaller size. After a new policy, call store_adopt_next. */
+void store_configure(struct store *store, const struct store_settings *settings);
+
+/* Hands one more node to the new policy. Returns false once there are none left. */
+bool store_adopt_next(struct store *store);
+
+/*
+ * One step towards a smaller size. Returns 1 if there are more, 0 once it is in force, or -ENOSPC
+ * if it is out of reach. The limit follows the steps down: after a failure, configure it back.
+ */
+int store_shrink(struct store *store, uint64_t size_bytes);
+
+/* event.c */
+
+/* The path from the root, for the caller to free. Returns null if memory ran out. */
+char *store_path(const struct entry *entry);
 
 /* node.c: one node */
 
@@ -119,6 +151,12 @@ int store_create(struct store *store, struct node *parent, const char *name,
                  const struct node_spec *spec, struct node **node);
 
 /*
+ * A directory with this tag is a staging place. Regular files can be made in it and renamed out of
+ * it, and one that is still there at its last close is removed.
+ */
+#define FIXTURE_STAGING 1
+
+/*
  * Adds a node that is the client's to interpret, by its nonzero `tag`. It is not a key and costs
  * nothing; users cannot change it (-EPERM), and ordinary directories do not list it.
  */
@@ -150,13 +188,14 @@ const struct entry *store_list(struct store *store, struct listing *listing, uin
 /* What the store needs to know of an open file. The client keeps it. */
 enum {
     HANDLE_FILLS = 1 << 0,
-    HANDLE_STREAMS = 1 << 1, /* write-only and not appending, as in `cmd > key` */
+    HANDLE_WRITES = 1 << 1,
+    HANDLE_STREAMS = 1 << 2, /* write-only and not appending, as in `cmd > key` */
 };
 typedef unsigned store_handle;
 
 /*
  * Opens a regular file with open(2)'s flags; pass O_CREAT only for a file just created. A dead
- * node can be opened too, and O_TRUNC revives one that still has its names.
+ * node can be opened too, and O_TRUNC revives one that a hold has kept in place.
  */
 store_handle store_open(struct store *store, struct node *node, int flags);
 void store_close(struct store *store, struct node *node, store_handle handle);
@@ -182,7 +221,7 @@ ssize_t store_list_attributes(const struct store *store, const struct node *node
 
 /* lifetime.c and expire.c: deadlines */
 
-/* The soonest that the node can die as things stand: in a fill, if that ended now. Or NEVER. */
+/* The soonest that any name of the node can die, if it were closed now. Or NEVER. */
 int64_t store_deadline(const struct store *store, const struct node *node);
 
 /* Whether it expired or was otherwise removed by the store. An unlinked node is not dead. */

@@ -11,6 +11,8 @@ int tree_find(struct store *store, struct node *parent, const char *name, struct
         return -ENOTDIR;
     if (strlen(name) > NAME_MAX)
         return -ENAMETOOLONG;
+    if (expire_is_gone(store, parent))
+        return -ENOENT;
     struct entry *found = names_find(&store->names, parent, name);
     if (!found || expire_check(store, found->node))
         return -ENOENT;
@@ -20,9 +22,9 @@ int tree_find(struct store *store, struct node *parent, const char *name, struct
 
 int tree_claim(struct store *store, struct node *parent, const char *name, struct entry **entry)
 {
-    if (parent->fixture)
+    if (parent->fixture && parent->fixture != FIXTURE_STAGING)
         return -EPERM;
-    if (!parent->links)
+    if (expire_is_gone(store, parent))
         return -ENOENT;
 
     *entry = NULL;
@@ -65,7 +67,7 @@ int store_lookup(struct store *store, struct node *parent, const char *name, str
     const int error = tree_find(store, parent, name, &entry);
 
     *may_revive = error == -ENOENT && names_find(&store->names, parent, name);
-    store->counters.misses += error == -ENOENT;
+    store->counters.misses += error == -ENOENT && !parent->fixture;
     if (!error)
         *node = entry->node;
     return error;
@@ -95,6 +97,8 @@ static int add_name(struct store *store, struct node *parent, const char *name, 
         return -ENOMEM;
     entry_bind(store, entry, node, false);
     tree_stamp(store, parent, node);
+    if (!S_ISDIR(node->mode) && (node->links > 1 || !S_ISREG(node->mode)))
+        event_for_name(store, CAUSE_SET, entry); /* A new file is announced when it is closed. */
     return 0;
 }
 
@@ -115,7 +119,7 @@ static int add_node(struct store *store, struct node *parent, const char *name,
     if (!error)
         error = add_name(store, parent, name, node);
     if (!error && node_has_value(node) && !fixture) {
-        node->unclaimed = S_ISREG(node->mode);
+        node->unclaimed = node->changed = S_ISREG(node->mode);
         lifetime_begin(store, node);
         evict_note(store, node, KEY_CREATED);
     }
@@ -128,6 +132,9 @@ static int add_node(struct store *store, struct node *parent, const char *name,
 int store_create(struct store *store, struct node *parent, const char *name,
                  const struct node_spec *spec, struct node **node)
 {
+    if (parent->fixture && !S_ISREG(spec->mode))
+        return -EPERM;
+
     uint64_t bytes = node_base_cost(spec->mode);
     if (S_ISLNK(spec->mode))
         bytes += value_growth(&(struct value){0}, 0, strlen(spec->target));
@@ -152,7 +159,7 @@ int store_add_fixture(struct store *store, struct node *parent, const char *name
 
 int store_link(struct store *store, struct node *node, struct node *parent, const char *name)
 {
-    if (node->fixture || S_ISDIR(node->mode))
+    if (node->fixture || node->staged || parent->fixture || S_ISDIR(node->mode))
         return -EPERM;
     if (!node->links || store_is_dead(store, node))
         return -ENOENT;
@@ -178,6 +185,7 @@ static int remove_name(struct store *store, struct node *parent, const char *nam
         return error;
 
     struct node *node = entry->node;
+    event_for_name(store, CAUSE_DELETED, entry);
     store_hold(store, node);
     entry_delete(store, entry);
     tree_stamp(store, parent, node);

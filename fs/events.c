@@ -1,0 +1,179 @@
+/*
+ * The readers of .ttlfs/events. Each has a buffer of lines. Once that is full, events are only
+ * counted until it has been read empty, so a reader that stalls costs next to nothing.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "fs/fs.h"
+#include "store/escape.h"
+
+#define BUFFER_BYTES (4 << 20)
+
+struct waiting_read {
+    fuse_req_t request;
+    size_t size;
+    struct waiting_read *prev, *next;
+};
+
+struct event_reader {
+    struct waiting_read *reads;
+    struct fuse_pollhandle *poller; /* owned */
+    bool has_ended;
+    uint64_t lost;
+    size_t start, end; /* of what is unread */
+    struct event_reader *prev, *next;
+    char buffer[];
+};
+
+struct event_reader *events_open(struct fs *fs)
+{
+    struct event_reader *reader = malloc(sizeof *reader + BUFFER_BYTES);
+    if (!reader)
+        return NULL;
+    *reader = (struct event_reader){0};
+    DL_APPEND(fs->readers, reader);
+    return reader;
+}
+
+static void append(struct event_reader *reader, const char *line, size_t length)
+{
+    if (reader->start > reader->end - reader->start) {
+        memmove(reader->buffer, reader->buffer + reader->start, reader->end - reader->start);
+        reader->end -= reader->start;
+        reader->start = 0;
+    }
+    if (!line || reader->lost || length > BUFFER_BYTES - reader->end) {
+        reader->lost++;
+        return;
+    }
+    memcpy(reader->buffer + reader->end, line, length);
+    reader->end += length;
+}
+
+/* Returns null if memory ran out. */
+static char *format_line(const struct fs *fs, enum cause cause, const struct entry *entry,
+                         size_t *length)
+{
+    char *path = store_path(entry);
+    char *line = path ? malloc(2 * TIME_TEXT_SIZE + ESCAPED_SIZE(strlen(path))) : NULL;
+
+    if (line) {
+        format_date(fs->now.wall_ns, line);
+        char *end = stpcpy(stpcpy(stpcpy(strchr(line, '\0'), " "), cause_names[cause]), " ");
+        end += escape_text(path, end);
+        *end++ = '\n';
+        *length = (size_t)(end - line);
+    }
+    free(path);
+    return line;
+}
+
+void events_publish(void *context, enum cause cause, const struct entry *entry)
+{
+    const struct fs *fs = context;
+    struct event_reader *reader;
+    char *line = NULL;
+    size_t length = 0;
+
+    DL_FOREACH (fs->readers, reader) {
+        if (reader->has_ended)
+            continue;
+        if (!line && !reader->lost)
+            line = format_line(fs, cause, entry, &length);
+        append(reader, line, length);
+    }
+    free(line);
+}
+
+static bool is_readable(const struct event_reader *reader)
+{
+    return reader->start < reader->end || reader->lost || reader->has_ended;
+}
+
+static void reply_lines(fuse_req_t request, struct event_reader *reader, size_t size)
+{
+    if (reader->start == reader->end && reader->lost) {
+        char time[TIME_TEXT_SIZE];
+
+        format_date(fs_of(request)->now.wall_ns, time);
+        reader->start = 0;
+        reader->end = (size_t)snprintf(reader->buffer, BUFFER_BYTES, "%s lost %" PRIu64 "\n", time,
+                                       reader->lost);
+        reader->lost = 0;
+    }
+    size = MIN(size, reader->end - reader->start);
+    fuse_reply_buf(request, reader->buffer + reader->start, size);
+    reader->start += size;
+}
+
+void events_read(fuse_req_t request, struct event_reader *reader, size_t size, bool may_wait)
+{
+    if (is_readable(reader)) {
+        reply_lines(request, reader, size);
+        return;
+    }
+    struct waiting_read *read = may_wait ? malloc(sizeof *read) : NULL;
+    if (!read) {
+        fuse_reply_err(request, may_wait ? ENOMEM : EAGAIN);
+        return;
+    }
+    *read = (struct waiting_read){.request = request, .size = size};
+    DL_APPEND(reader->reads, read);
+}
+
+bool events_poll(struct event_reader *reader, struct fuse_pollhandle *waiter)
+{
+    if (waiter) {
+        if (reader->poller)
+            fuse_pollhandle_destroy(reader->poller);
+        reader->poller = waiter;
+    }
+    return is_readable(reader);
+}
+
+static void serve(struct event_reader *reader)
+{
+    struct waiting_read *read;
+    struct waiting_read *next;
+
+    DL_FOREACH_SAFE (reader->reads, read, next) {
+        if (is_readable(reader))
+            reply_lines(read->request, reader, read->size);
+        else if (fuse_req_interrupted(read->request))
+            fuse_reply_err(read->request, EINTR);
+        else
+            continue;
+        DL_DELETE(reader->reads, read);
+        free(read);
+    }
+    if (reader->poller && is_readable(reader)) {
+        (void)fuse_lowlevel_notify_poll(reader->poller); /* It fails only as the mount goes. */
+        fuse_pollhandle_destroy(reader->poller);
+        reader->poller = NULL;
+    }
+}
+
+void events_deliver(const struct fs *fs)
+{
+    for (struct event_reader *reader = fs->readers; reader; reader = reader->next)
+        serve(reader);
+}
+
+int events_end(const struct fs *fs)
+{
+    int count = 0;
+
+    for (struct event_reader *reader = fs->readers; reader; reader = reader->next, count++)
+        reader->has_ended = true;
+    events_deliver(fs);
+    return count;
+}
+
+void events_close(struct fs *fs, struct event_reader *reader)
+{
+    if (reader->poller)
+        fuse_pollhandle_destroy(reader->poller);
+    DL_DELETE(fs->readers, reader);
+    free(reader);
+}
