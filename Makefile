@@ -22,7 +22,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 
 STORE   := $(call objects,store/*.c)
 DAEMON  := $(call objects,fs/*.c) $(STORE)
-COMMAND := $(call objects,cli/*.c fs/mountpoint.c fs/report.c \
+COMMAND := $(call objects,cli/*.c fs/descriptors.c fs/mountpoint.c fs/report.c \
              $(patsubst %,store/%.c,clock date duration escape scan size))
 
 # Each C file in tests/tools is a program that the suites run.
@@ -41,8 +41,9 @@ all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs
 $(BUILD)/mount.ttlfs: $(DAEMON)
 	$(LINK) $(FUSE_LIBS) -pthread -lm
 
+# Each shared library would add to the start of every cached call, so the command loads only libc.
 $(BUILD)/ttlfs: $(COMMAND)
-	$(LINK)
+	$(LINK) -Wl,-Bstatic -lmd -ljansson -Wl,-Bdynamic
 
 $(BUILD)/obj/fs/%.o: INCLUDES = $(FUSE_CFLAGS)
 

@@ -138,8 +138,12 @@ int command_invoke(const struct command *command, int argc, char **argv)
         .uses = calloc(most_uses, sizeof *parsed.uses),
         .operands = calloc((size_t)argc, sizeof *parsed.operands),
     };
-    const int outcome =
-        parsed.uses && parsed.operands ? parse(command, argc, argv, &parsed) : report("%m");
+    int outcome = -1;
+    if (parsed.uses && parsed.operands)
+        outcome = parse(command, argc, argv, &parsed);
+    else
+        report("%m");
+
     int status = outcome < 0 ? STATUS_FAILED : EXIT_SUCCESS;
 
     if (outcome > 0)
@@ -158,4 +162,15 @@ const char *flag_value(const struct invocation *invocation, size_t flag)
             return invocation->uses[i].value;
     }
     return NULL;
+}
+
+int read_duration(const char *what, const char *text, bool allow_zero, int64_t *duration_ns)
+{
+    const int error = parse_duration(text, duration_ns);
+
+    if (error == -ERANGE)
+        return report("%s: '%s' is over 100 years; 'never' means no limit", what, text);
+    if (error)
+        return report("%s: '%s' is not a duration, such as 30s, 5m or 1h30m", what, text);
+    return *duration_ns > 0 || allow_zero ? 0 : report("%s: '%s' must be above zero", what, text);
 }

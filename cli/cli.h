@@ -2,14 +2,17 @@
 #pragma once
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "fs/control.h"
 #include "fs/mountpoint.h"
 #include "fs/report.h"
 #include "store/parse.h"
@@ -66,19 +69,71 @@ int command_invoke(const struct command *command, int argc, char **argv);
 /* The value of the flag's last use, or null. */
 const char *flag_value(const struct invocation *invocation, size_t flag);
 
-/* place.c */
+/* Reads a flag's or an operand's duration; `what` names it. Returns 0, or -1 after a report. */
+int read_duration(const char *what, const char *text, bool allow_zero, int64_t *duration_ns);
 
-/* $TTLFS_DIR, or the user's own place under /tmp. Returns 0, or -1 after a report. */
-int place_default(char path[static PATH_MAX], bool create_parent);
+/* io.c */
 
-bool place_is_ttlfs(const char *path);
+#define CHUNK_BYTES (128 * 1024)
 
-/* Mounts it unless it is mounted. Returns 0, or -1 after a report. */
-int place_mount(const char *path);
+/* Takes some of what came from the standard descriptor `stream`. Returns false to refuse more. */
+typedef bool chunk_taker(void *context, int stream, const char *data, size_t length);
+
+/* Returns false with errno set. */
+bool write_all(int file, const void *data, size_t length);
+
+/* Reads standard input to its end. Returns 0, or -1 if that failed or `take` refused. */
+int drain_input(chunk_taker *take, void *context);
+
+/* child.c */
+
+struct child_job {
+    char *const *program;
+    bool takes_errors; /* as well as its output */
+    chunk_taker *take;
+    void *context;
+};
+
+struct child_outcome {
+    int status;    /* as a shell would give it */
+    int signal;    /* that killed it, or 0 */
+    bool is_whole; /* Nobody was signalled, and all its output was taken. */
+};
+
+/* Returns 0 once it has ended, or -1 after a report. */
+int child_run(const struct child_job *job, struct child_outcome *outcome);
+
+/* Whether we were signalled and the command has ended. */
+bool child_was_stopped(void);
+
+/* Replaces this process, or reports and returns the status to exit with. */
+int child_exec(char *const *program);
+
+/* Ends as the command did, so that a shell's loop stops at Ctrl-C. */
+int die_by_signal(int number);
+
+/* walk.c */
+
+struct walked {
+    const char *path;        /* from the top of the walk */
+    const char *access_path; /* from the working directory, during the visit */
+    const struct stat *status;
+};
+
+/*
+ * Visits `top` and all below it on the mount, by name, each directory before it is read. A visit
+ * returns false, with errno set, if it failed; a file that has gone meanwhile is no failure.
+ * Returns the status to exit with.
+ */
+int walk(int top, bool (*visit)(const struct walked *file, void *context), void *context);
 
 /* mount.c */
 
-/* Replaces this process with the daemon, or returns the status to exit with. */
-int daemon_exec(const char *const *arguments);
+#define DAEMON "mount.ttlfs"
+
+/* Runs the daemon until it exits or detaches, and returns its status. */
+int daemon_run(const char *const *arguments);
 
 extern const struct command mount_command, umount_command, dir_command;
+extern const struct command run_command, set_command, del_command, incr_command, ttl_command;
+extern const struct command ls_command, flush_command;

@@ -1,12 +1,13 @@
 /* ttlfs dir: the default mount's path, for scripts that use plain files. */
-#include "cli/cli.h"
+#include "cli/place.h"
 
 static int run(const struct invocation *invocation)
 {
     char path[PATH_MAX];
+    struct place place;
 
     (void)invocation;
-    if (place_default(path, true) != 0 || place_mount(path) != 0)
+    if (place_default(path, true) != 0 || place_open_or_mount(&place, path) != 0)
         return STATUS_FAILED;
     puts(path);
     return EXIT_SUCCESS;

@@ -1,10 +1,10 @@
 /* ttlfs: finds the subcommand and runs it. */
 #include "cli/cli.h"
+#include "fs/descriptors.h"
 
 static const struct command *const commands[] = {
-    &mount_command,
-    &umount_command,
-    &dir_command,
+    &mount_command, &umount_command, &dir_command, &run_command, &set_command,
+    &del_command,   &incr_command,   &ttl_command, &ls_command,  &flush_command,
 };
 
 static void print_help(void)
@@ -41,6 +41,9 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    if (descriptors_fill() != 0)
+        return FAIL("cannot open /dev/null: %m");
+
     const int status = dispatch(argc, argv);
     return fflush(stdout) == 0 && !ferror(stdout) ? status : FAIL("cannot write the output: %m");
 }

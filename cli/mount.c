@@ -1,9 +1,8 @@
 /* ttlfs mount: starts the daemon, which is a program of its own so that this one starts fast. */
 #include <libgen.h>
+#include <sys/wait.h>
 
-#include "cli/cli.h"
-
-#define DAEMON "mount.ttlfs"
+#include "cli/place.h"
 
 enum {
     FOREGROUND,
@@ -16,7 +15,8 @@ static const struct flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-int daemon_exec(const char *const *arguments)
+/* Replaces this process, or returns the status to exit with. */
+static int daemon_exec(const char *const *arguments)
 {
     static const char *const places[] = {"", "/../sbin"};
     char self[PATH_MAX];
@@ -33,6 +33,19 @@ int daemon_exec(const char *const *arguments)
     execvp(DAEMON, (char *const *)arguments);
     report("cannot run " DAEMON ": %m; build or install it beside ttlfs");
     return errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
+int daemon_run(const char *const *arguments)
+{
+    const pid_t child = fork();
+    int status;
+
+    if (child == 0)
+        _exit(daemon_exec(arguments));
+    if (child < 0)
+        return FAIL("cannot start " DAEMON ": %m");
+    return waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status)
+                                                               : STATUS_FAILED;
 }
 
 /* The daemon has the table of mount options. */

@@ -1,8 +1,13 @@
-/* Which mount a command works on. */
-#include <sys/stat.h>
-#include <sys/wait.h>
+#include "cli/place.h"
 
-#include "cli/cli.h"
+#include <dirent.h>
+#include <libgen.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#define ROOT_INODE 1
+
+#define AS_DIRECTORY (O_PATH | O_DIRECTORY | O_CLOEXEC)
 
 int place_default(char path[static PATH_MAX], bool create_parent)
 {
@@ -16,44 +21,144 @@ int place_default(char path[static PATH_MAX], bool create_parent)
     /* Not $XDG_RUNTIME_DIR or $TMPDIR: cron sets neither, and must find the same mount. */
     const int length = snprintf(path, PATH_MAX, "/tmp/ttlfs-%u", geteuid());
     struct stat parent;
-    int missing = lstat(path, &parent);
+    bool exists = lstat(path, &parent) == 0;
 
-    if (missing && errno == ENOENT && create_parent &&
+    if (!exists && errno == ENOENT && create_parent &&
         (mkdir(path, S_IRWXU) == 0 || errno == EEXIST))
-        missing = lstat(path, &parent);
-    if (missing && (create_parent || errno != ENOENT))
+        exists = lstat(path, &parent) == 0;
+    if (!exists && (create_parent || errno != ENOENT))
         return report("cannot make %s: %m; set TTLFS_DIR to another place", path);
-    if (!missing && (!S_ISDIR(parent.st_mode) || parent.st_uid != geteuid() ||
-                     parent.st_mode & (S_IRWXG | S_IRWXO)))
+    if (exists && (!S_ISDIR(parent.st_mode) || parent.st_uid != geteuid() ||
+                   parent.st_mode & (S_IRWXG | S_IRWXO)))
         return report("%s is not a private directory of yours; remove it, or set TTLFS_DIR", path);
     snprintf(path + length, (size_t)(PATH_MAX - length), "/mnt");
     return 0;
 }
 
-bool place_is_ttlfs(const char *path)
+/* Climbs to the root of a FUSE mount, and opens the control directory that only ttlfs has. */
+static int open_control(int directory, struct stat status)
 {
-    char resolved[PATH_MAX];
-    return mountpoint_resolve(path, resolved) == 0 && mountpoint_state(resolved) == MOUNT_LIVE;
+    const dev_t device = status.st_dev;
+    int level = openat(directory, ".", AS_DIRECTORY);
+
+    for (ino_t below = 0; level >= 0 && status.st_ino != ROOT_INODE;) {
+        const int above = openat(level, "..", AS_DIRECTORY);
+        close(level);
+        level = above;
+        below = status.st_ino;
+        if (level >= 0 &&
+            (fstat(level, &status) != 0 || status.st_dev != device || status.st_ino == below)) {
+            close(level);
+            return -1;
+        }
+    }
+    if (level < 0)
+        return -1;
+    const bool is_ttlfs = faccessat(level, CONTROL_NAME "/" CONTROL_LOCK_NAME, F_OK, 0) == 0;
+    const int control = is_ttlfs ? openat(level, CONTROL_NAME, AS_DIRECTORY) : -1;
+    close(level);
+    return control;
 }
 
-int place_mount(const char *path)
+bool place_try_open(struct place *place, const char *path)
+{
+    struct statfs filesystem;
+    struct stat status;
+
+    place->control = -1;
+    place->directory = open(path, AS_DIRECTORY);
+    if (place->directory < 0)
+        return false;
+    if (fstatfs(place->directory, &filesystem) == 0 && fstat(place->directory, &status) == 0) {
+        if (filesystem.f_type == FUSE_SUPER_MAGIC)
+            place->control = open_control(place->directory, status);
+        place->device = status.st_dev;
+        errno = EXDEV;
+    }
+    if (place->control < 0)
+        close(place->directory);
+    return place->control >= 0;
+}
+
+static int explain(const char *path)
+{
+    if (errno == EXDEV)
+        return report("%s is not on a ttlfs mount", path);
+    if (errno == ENOTCONN)
+        return report("the mount at %s is dead; 'ttlfs mount' clears it", path);
+    return report("%s: %m", path);
+}
+
+int place_open(struct place *place, const char *path)
+{
+    char default_path[PATH_MAX];
+
+    if (!path && place_default(default_path, false) != 0)
+        return -1;
+    if (place_try_open(place, path ?: default_path))
+        return 0;
+    if (!path && errno == ENOENT)
+        return report("nothing is mounted on %s; 'ttlfs mount' mounts it", default_path);
+    return explain(path ?: default_path);
+}
+
+void place_close(const struct place *place)
+{
+    close(place->control);
+    close(place->directory);
+}
+
+static bool has_entries(const char *path)
+{
+    DIR *directory = opendir(path);
+    int count = 0;
+
+    while (directory && count <= 2 && readdir(directory))
+        count++;
+    if (directory)
+        closedir(directory);
+    return count > 2;
+}
+
+/* A missing directory on a mount needs making, not a mount of its own. */
+static bool make_on_mount(const char *path)
+{
+    char copy[PATH_MAX];
+    struct place above;
+
+    snprintf(copy, sizeof copy, "%s", path);
+    const char *parent = dirname(copy);
+    if (place_try_open(&above, parent))
+        place_close(&above);
+    else if (errno != ENOENT || strcmp(parent, path) == 0 || !make_on_mount(parent))
+        return false;
+    return mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST;
+}
+
+static int mount_and_open(struct place *place, const char *path)
 {
     struct capture capture;
     char text[PATH_MAX];
 
-    if (place_is_ttlfs(path))
-        return 0;
     if (capture_begin(&capture) != 0)
         return -1;
-    const pid_t child = fork();
-    if (child == 0)
-        _exit(daemon_exec((const char *[]){"mount.ttlfs", "--", path, NULL}));
-    if (child < 0)
-        report("cannot start the daemon: %m");
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    (void)daemon_run((const char *[]){DAEMON, "--", path, NULL});
     const char *complaint = capture_end(&capture, text);
 
-    /* Another caller's daemon may have got there first. */
-    return place_is_ttlfs(path) ? 0 : report("%s", complaint);
+    /* Whatever it said, another caller's daemon may have got there first. */
+    if (place_try_open(place, path))
+        return 0;
+    return *complaint ? report("%s", complaint) : explain(path);
+}
+
+int place_open_or_mount(struct place *place, const char *path)
+{
+    if (place_try_open(place, path))
+        return 0;
+    const bool is_in_use = errno == EXDEV && has_entries(path);
+    if (is_in_use || (errno == ENOENT && make_on_mount(path))) {
+        /* Even the entries may be those of a mount that has just appeared. */
+        return place_try_open(place, path) ? 0 : explain(path);
+    }
+    return mount_and_open(place, path);
 }

@@ -1,29 +1,70 @@
 /* ttlfs umount: unmounts, and waits for the daemon to go. */
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/syscall.h>
 
-#include "cli/cli.h"
+#include "cli/place.h"
 
 #define PATIENCE_MS 30000
+
+/* How long readers of events get to close the file, once it has ended. */
+#define READER_PATIENCE (2 * SECOND)
+#define RETRY_US        5000
+
+static FILE *open_stats(const char *mount)
+{
+    char path[PATH_MAX + sizeof "/" CONTROL_NAME "/stats"];
+
+    snprintf(path, sizeof path, "%s/" CONTROL_NAME "/stats", mount);
+    return fopen(path, "re");
+}
 
 /* A descriptor that becomes readable when the mount's daemon exits, or -1 if it cannot be had. */
 static int watch_daemon(const char *mount)
 {
-    char path[PATH_MAX + sizeof "/" CONTROL_NAME "/stats"];
+    FILE *stats = open_stats(mount);
     char line[256];
     int64_t pid = 0;
+    int64_t pid_namespace = 0;
 
-    snprintf(path, sizeof path, "%s/" CONTROL_NAME "/stats", mount);
-    FILE *stats = fopen(path, "re");
     if (!stats)
         return -1;
-    while (fgets(line, sizeof line, stats)) {
-        if (strncmp(line, "pid ", 4) == 0 && parse_integer(line + 4, 10, 1, INT_MAX, &pid) == 0)
-            break;
+    for (char *value; (value = fgets(line, sizeof line, stats));) {
+        const char *name = strsep(&value, " ");
+        if (value && strcmp(name, "pid") == 0)
+            (void)parse_integer(value, 10, 1, INT_MAX, &pid);
+        else if (value && strcmp(name, "pid_namespace") == 0)
+            (void)parse_integer(value, 10, 1, INT64_MAX, &pid_namespace);
     }
     fclose(stats);
+    if (pid_namespace != control_pid_namespace())
+        return -1;
     return (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
+}
+
+/* Returns whether anybody was reading them. */
+static bool end_events(const char *mount)
+{
+    FILE *stats = open_stats(mount);
+    if (!stats)
+        return false;
+    const int readers = ioctl(fileno(stats), CONTROL_END_EVENTS);
+    fclose(stats);
+    return readers > 0;
+}
+
+static int unmount(const char *mount, bool is_dead)
+{
+    int result = mountpoint_unmount(mount, is_dead);
+
+    if (result == -EBUSY && end_events(mount)) {
+        const int64_t give_up_ns = clock_boot_ns() + READER_PATIENCE;
+        while ((result = mountpoint_unmount(mount, false)) == -EBUSY &&
+               clock_boot_ns() < give_up_ns)
+            (void)usleep(RETRY_US);
+    }
+    if (result == -EBUSY)
+        return report("%s is busy: close its files and leave its directories first", mount);
+    return result;
 }
 
 static int run(const struct invocation *invocation)
@@ -42,7 +83,7 @@ static int run(const struct invocation *invocation)
         return FAIL("%s is not a ttlfs mount", directory);
 
     struct pollfd daemon = {.fd = state == MOUNT_LIVE ? watch_daemon(mount) : -1, .events = POLLIN};
-    if (mountpoint_unmount(mount, state == MOUNT_DEAD) != 0)
+    if (unmount(mount, state == MOUNT_DEAD) != 0)
         return STATUS_FAILED;
     if (daemon.fd >= 0 && poll(&daemon, 1, PATIENCE_MS) <= 0)
         return FAIL("%s is unmounted, but its daemon is still running: a bind mount or another "

@@ -1,0 +1,37 @@
+/* ttlfs del: removes a key, perhaps only if it still holds what the caller put there. */
+#include "cli/place.h"
+
+enum {
+    IF_VALUE
+};
+
+static const struct flag flags[] = {
+    [IF_VALUE] = {"if-value", 0, "OLD", "Only if the value is OLD"},
+    {NULL, 0, NULL, NULL},
+};
+
+static int run(const struct invocation *invocation)
+{
+    const char *old = flag_value(invocation, IF_VALUE);
+    struct key key;
+
+    if (key_open(&key, invocation->operands[0]) != 0 || key_lock(&key, LOCK_TO_CHANGE) < 0)
+        return STATUS_FAILED;
+    const int matches = old ? key_has_value(&key, old) : 1;
+    if (matches <= 0)
+        return matches < 0 ? STATUS_FAILED : STATUS_UNMET;
+
+    if (unlinkat(key.place.directory, key.name, 0) == 0)
+        return EXIT_SUCCESS;
+    return errno == ENOENT ? STATUS_UNMET : FAIL("%s: %m", key.path);
+}
+
+const struct command del_command = {
+    .name = "del",
+    .synopsis = "[--if-value OLD] PATH",
+    .summary = "Remove a key, or exit 1 if it is absent",
+    .flags = flags,
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

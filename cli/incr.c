@@ -1,0 +1,109 @@
+/* ttlfs incr: an atomic counter. */
+#include <inttypes.h>
+#include <sys/xattr.h>
+
+#include "cli/place.h"
+
+#define LONGEST_TEXT 63
+
+enum {
+    TTL
+};
+
+static const struct flag flags[] = {
+    [TTL] = {"ttl", 0, "DUR", "The TTL of the counter, if this call makes it"},
+    {NULL, 0, NULL, NULL},
+};
+
+/* Returns 0, or -1 with errno set. */
+static int create(const struct key *key, int64_t count, const char *ttl)
+{
+    struct staged staged;
+
+    if (staged_create(&staged, &key->place, NULL, DEFFILEMODE) != 0)
+        return -1;
+    const bool succeeded =
+        dprintf(staged.file, "%" PRId64 "\n", count) > 0 &&
+        (!ttl || fsetxattr(staged.file, "user.ttl", ttl, strlen(ttl), 0) == 0) &&
+        staged_publish(&staged, &key->place, key->place.directory, key->name, false) == 0;
+    close(staged.file);
+    return succeeded ? 0 : -1;
+}
+
+/* Writes in place, which leaves the deadline alone. Returns 0, or -1 after a report. */
+static int add(const struct key *key, int file, int64_t step, int64_t *count)
+{
+    char old[LONGEST_TEXT + 1];
+    char text[LONGEST_TEXT + 1];
+    const ssize_t old_length = pread(file, old, sizeof old, 0);
+
+    if (old_length < 0)
+        return report("%s: %m", key->path);
+    *count = 0; /* An empty file, as `: > key` leaves it, is a counter that has been reset. */
+    if (old_length > 0 && (old_length > LONGEST_TEXT ||
+                           text_from_bytes(old, (size_t)old_length, text, sizeof text) != 0 ||
+                           parse_integer(text, 10, INT64_MIN, INT64_MAX, count) != 0))
+        return report("%s does not hold a whole number of 64 bits", key->path);
+    if (__builtin_add_overflow(*count, step, count))
+        return report("%s would overflow 64 bits", key->path);
+
+    /* One write covers all of the old text, so the file is a number at every moment. */
+    memset(text, '\n', sizeof text);
+    const int length = snprintf(text, sizeof text, "%" PRId64 "\n", *count);
+    const ssize_t padded_length = MAX(length, old_length);
+    text[length] = '\n';
+    if (pwrite(file, text, (size_t)padded_length, 0) != padded_length ||
+        (length < padded_length && ftruncate(file, length) != 0))
+        return report("%s: %m", key->path);
+    return 0;
+}
+
+static int increment(const struct key *key, int64_t step, const char *ttl, int64_t *count)
+{
+    *count = step;
+    for (;;) {
+        /* A link could lead off the mount, or to a counter that is locked under another name. */
+        const int file =
+            openat(key->place.directory, key->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (file >= 0)
+            return add(key, file, step, count);
+        if (errno == ELOOP)
+            return report("%s is a symbolic link; name the counter itself", key->path);
+        if (errno == ENOENT && create(key, step, ttl) == 0)
+            return 0;
+        if (errno != EEXIST) /* Something other than ttlfs has just made it. */
+            return report("%s: %m", key->path);
+    }
+}
+
+static int run(const struct invocation *invocation)
+{
+    const char *ttl = flag_value(invocation, TTL);
+    const char *amount = invocation->operands[1];
+    int64_t step = 1;
+    int64_t count;
+    struct key key;
+
+    if (amount && parse_integer(amount, 10, INT64_MIN, INT64_MAX, &step) != 0)
+        return FAIL("incr: '%s' is not a whole number of 64 bits", amount);
+    if ((ttl && read_duration("--ttl", ttl, false, &(int64_t){0}) != 0) ||
+        key_open(&key, invocation->operands[0]) != 0)
+        return STATUS_FAILED;
+
+    const int lock = key_lock(&key, LOCK_TO_CHANGE);
+    if (lock < 0 || increment(&key, step, ttl, &count) != 0)
+        return STATUS_FAILED;
+    close(lock); /* A slow reader of the output must not hold up other callers. */
+    printf("%" PRId64 "\n", count);
+    return EXIT_SUCCESS;
+}
+
+const struct command incr_command = {
+    .name = "incr",
+    .synopsis = "[--ttl DUR] PATH [N]",
+    .summary = "Add N, or 1, to a counter and print it",
+    .flags = flags,
+    .least_operands = 1,
+    .most_operands = 2,
+    .run = run,
+};
