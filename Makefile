@@ -23,7 +23,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 STORE   := $(call objects,store/*.c)
 DAEMON  := $(call objects,fs/*.c) $(STORE)
 COMMAND := $(call objects,cli/*.c fs/descriptors.c fs/mountpoint.c fs/report.c \
-             $(patsubst %,store/%.c,clock date duration escape scan size))
+             $(patsubst %,store/%.c,clock date duration escape event scan size))
 
 # Each C file in tests/tools is a program that the suites run.
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
@@ -43,7 +43,7 @@ $(BUILD)/mount.ttlfs: $(DAEMON)
 
 # Each shared library would add to the start of every cached call, so the command loads only libc.
 $(BUILD)/ttlfs: $(COMMAND)
-	$(LINK) -Wl,-Bstatic -lmd -ljansson -Wl,-Bdynamic
+	$(LINK) -Wl,-Bstatic -lmd -ljansson -lncursesw -ltinfo -Wl,-Bdynamic
 
 $(BUILD)/obj/fs/%.o: INCLUDES = $(FUSE_CFLAGS)
 

@@ -137,3 +137,5 @@ int daemon_run(const char *const *arguments);
 extern const struct command mount_command, umount_command, dir_command;
 extern const struct command run_command, set_command, del_command, incr_command, ttl_command;
 extern const struct command ls_command, flush_command;
+extern const struct command stats_command, top_command, events_command, wait_command;
+extern const struct command config_command;

@@ -3,8 +3,9 @@
 #include "fs/descriptors.h"
 
 static const struct command *const commands[] = {
-    &mount_command, &umount_command, &dir_command, &run_command, &set_command,
-    &del_command,   &incr_command,   &ttl_command, &ls_command,  &flush_command,
+    &mount_command, &umount_command, &dir_command,    &run_command,  &set_command,
+    &del_command,   &incr_command,   &ttl_command,    &ls_command,   &flush_command,
+    &stats_command, &top_command,    &events_command, &wait_command, &config_command,
 };
 
 static void print_help(void)

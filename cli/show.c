@@ -43,16 +43,20 @@ bool show_is_for_people(void)
     return is_terminal;
 }
 
+bool show_has_colour(void)
+{
+    return show_is_for_people() && !*(getenv("NO_COLOR") ?: "") &&
+           strcmp(getenv("TERM") ?: "", "dumb") != 0;
+}
+
 const char *show_colour(enum colour colour)
 {
     static const char *const sequences[] = {
         [COLOUR_PLAIN] = "\033[0m", [COLOUR_BOLD] = "\033[1m",   [COLOUR_DIM] = "\033[2m",
         [COLOUR_RED] = "\033[31m",  [COLOUR_GREEN] = "\033[32m", [COLOUR_YELLOW] = "\033[33m",
     };
-    const bool is_declined =
-        *(getenv("NO_COLOR") ?: "") || strcmp(getenv("TERM") ?: "", "dumb") == 0;
 
-    return show_is_for_people() && !is_declined ? sequences[colour] : "";
+    return show_has_colour() ? sequences[colour] : "";
 }
 
 static char *escaped_copy(const char *text)

@@ -23,7 +23,10 @@ enum colour {
     COLOUR_YELLOW,
 };
 
-/* The sequence that selects it, or "" off a terminal or under NO_COLOR. */
+/* Not off a terminal, nor under NO_COLOR. */
+bool show_has_colour(void);
+
+/* The sequence that selects it, or "" if there is no colour. */
 const char *show_colour(enum colour colour);
 
 /* Prints as escape_text has it. */

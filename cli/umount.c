@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "cli/place.h"
+#include "cli/watch.h"
 
 #define PATIENCE_MS 30000
 
@@ -10,45 +11,24 @@
 #define READER_PATIENCE (2 * SECOND)
 #define RETRY_US        5000
 
-static FILE *open_stats(const char *mount)
-{
-    char path[PATH_MAX + sizeof "/" CONTROL_NAME "/stats"];
-
-    snprintf(path, sizeof path, "%s/" CONTROL_NAME "/stats", mount);
-    return fopen(path, "re");
-}
-
 /* A descriptor that becomes readable when the mount's daemon exits, or -1 if it cannot be had. */
 static int watch_daemon(const char *mount)
 {
-    FILE *stats = open_stats(mount);
-    char line[256];
-    int64_t pid = 0;
-    int64_t pid_namespace = 0;
+    struct stats stats;
 
-    if (!stats)
+    if (!stats_read(mount, &stats) || stats.pid_namespace != (uint64_t)control_pid_namespace())
         return -1;
-    for (char *value; (value = fgets(line, sizeof line, stats));) {
-        const char *name = strsep(&value, " ");
-        if (value && strcmp(name, "pid") == 0)
-            (void)parse_integer(value, 10, 1, INT_MAX, &pid);
-        else if (value && strcmp(name, "pid_namespace") == 0)
-            (void)parse_integer(value, 10, 1, INT64_MAX, &pid_namespace);
-    }
-    fclose(stats);
-    if (pid_namespace != control_pid_namespace())
-        return -1;
-    return (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
+    return (int)syscall(SYS_pidfd_open, (pid_t)stats.pid, 0);
 }
 
 /* Returns whether anybody was reading them. */
 static bool end_events(const char *mount)
 {
-    FILE *stats = open_stats(mount);
-    if (!stats)
+    const int stats = watch_open(mount, "stats", O_RDONLY);
+    if (stats < 0)
         return false;
-    const int readers = ioctl(fileno(stats), CONTROL_END_EVENTS);
-    fclose(stats);
+    const int readers = ioctl(stats, CONTROL_END_EVENTS);
+    close(stats);
     return readers > 0;
 }
 

@@ -1,0 +1,149 @@
+/* ttlfs stats: one snapshot of the counters, for people, for programs or for Prometheus. */
+#include <inttypes.h>
+
+#include "cli/show.h"
+#include "cli/watch.h"
+#include "store/escape.h"
+
+enum {
+    JSON,
+    PROMETHEUS
+};
+
+static const struct flag flags[] = {
+    [JSON] = {"json", 0, NULL, "Print one object"},
+    [PROMETHEUS] = {"prometheus", 0, NULL, "Print Prometheus's text format"},
+    {NULL, 0, NULL, NULL},
+};
+
+static const struct metric {
+    const char *name;
+    const char *kind;
+    const char *meaning;
+    size_t offset;
+} metrics[] = {
+#define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct counters, name)},
+    STORE_COUNTERS(X)
+#undef X
+};
+
+static uint64_t value_of(const struct metric *metric, const struct stats *stats)
+{
+    return *(const uint64_t *)(const void *)((const char *)&stats->counters + metric->offset);
+}
+
+static int print_json(const char *mount, const struct stats *stats)
+{
+    json_t *object =
+        json_pack("{s:o, s:s, s:I, s:s}", "mount", json_from_text(mount), "version", stats->version,
+                  "pid", (json_int_t)stats->pid, "policy", stats->policy);
+    int error = 0;
+
+    for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++)
+        error |= json_object_set_new(object, metric->name,
+                                     json_integer((json_int_t)value_of(metric, stats)));
+    if (!show_json(object) || error)
+        return FAIL("cannot write the output: %m");
+    putchar('\n');
+    return EXIT_SUCCESS;
+}
+
+/* A label's value must be UTF-8, with its quotes and backslashes escaped. */
+static void print_mount_label(const char *mount)
+{
+    char escaped[ESCAPED_SIZE(PATH_MAX)];
+
+    escape_text(mount, escaped);
+    fputs("mount=\"", stdout);
+    for (const char *each = escaped; *each; each++)
+        printf("%s%c", strchr("\"\\", *each) ? "\\" : "", *each);
+    putchar('"');
+}
+
+static int print_prometheus(const char *mount, const struct stats *stats)
+{
+    printf("# HELP ttlfs_info The daemon's version and policy.\n"
+           "# TYPE ttlfs_info gauge\n"
+           "ttlfs_info{");
+    print_mount_label(mount);
+    printf(",version=\"%s\",policy=\"%s\"} 1\n", stats->version, stats->policy);
+
+    for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
+        char name[64];
+
+        snprintf(name, sizeof name, "ttlfs_%s%s", metric->name,
+                 strcmp(metric->kind, "counter") == 0 ? "_total" : "");
+        printf("# HELP %s %s.\n# TYPE %s %s\n%s{", name, metric->meaning, name, metric->kind, name);
+        print_mount_label(mount);
+        printf("} %" PRIu64 "\n", value_of(metric, stats));
+    }
+    return EXIT_SUCCESS;
+}
+
+static const char *size_text(uint64_t bytes, char text[static HUMAN_SIZE])
+{
+    if (show_is_for_people())
+        return human_bytes(bytes, text);
+    snprintf(text, HUMAN_SIZE, "%" PRIu64, bytes);
+    return text;
+}
+
+static void print_label(const char *label)
+{
+    printf("%s%-10s%s", show_colour(COLOUR_BOLD), label, show_colour(COLOUR_PLAIN));
+}
+
+static int print_summary(const char *mount, const struct stats *stats)
+{
+    const struct counters *count = &stats->counters;
+    const uint64_t lookups = count->hits + count->misses;
+    char used[HUMAN_SIZE];
+    char size[HUMAN_SIZE];
+
+    print_label("Mount");
+    show_escaped(mount);
+    printf(" (ttlfs %s, pid %" PRIu64 ")\n", stats->version, stats->pid);
+    print_label("Memory");
+    printf("%s of %s (%.0f%%)\n", size_text(count->used_bytes, used),
+           size_text(count->size_bytes, size),
+           100 * share_of(count->used_bytes, count->size_bytes));
+    print_label("Keys");
+    printf("%" PRIu64 " (%" PRIu64 " with a deadline)\n", count->keys, count->keys_with_ttl);
+    print_label("Hits");
+    printf("%" PRIu64 " of %" PRIu64 " (%.1f%%)\n", count->hits, lookups,
+           100 * share_of(count->hits, lookups));
+    print_label("Expired");
+    printf("%" PRIu64 " (%" PRIu64 " in the background)\n",
+           count->expired_lazy + count->expired_active, count->expired_active);
+    print_label("Evicted");
+    printf("%" PRIu64 " (policy %s)\n", count->evicted, stats->policy);
+    print_label("Rejected");
+    printf("%s%" PRIu64 "%s\n", show_colour(count->rejected ? COLOUR_RED : COLOUR_PLAIN),
+           count->rejected, show_colour(COLOUR_PLAIN));
+    return EXIT_SUCCESS;
+}
+
+static int run(const struct invocation *invocation)
+{
+    const bool as_json = flag_value(invocation, JSON);
+    const bool as_prometheus = flag_value(invocation, PROMETHEUS);
+    char mount[PATH_MAX];
+    struct stats stats;
+
+    if (as_json && as_prometheus)
+        return FAIL("stats: --json and --prometheus exclude each other");
+    if (watch_locate(invocation->operands[0], mount) != 0)
+        return STATUS_FAILED;
+    if (!stats_read(mount, &stats))
+        return FAIL("cannot read the stats of %s: %m", mount);
+    return (as_json ? print_json : as_prometheus ? print_prometheus : print_summary)(mount, &stats);
+}
+
+const struct command stats_command = {
+    .name = "stats",
+    .synopsis = "[--json | --prometheus] [DIR]",
+    .summary = "Summarise a mount's memory, hits, expiries and evictions",
+    .flags = flags,
+    .most_operands = 1,
+    .run = run,
+};

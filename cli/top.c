@@ -1,0 +1,149 @@
+/* ttlfs top: samples the counters each second, and follows removals in between. */
+#include "cli/top.h"
+
+#include <signal.h>
+
+#define FRAME_MS 100
+
+/* More than the daemon queues, yet a flood cannot keep the screen from being drawn. */
+#define MOST_EVENTS_A_FRAME 150000
+
+static volatile sig_atomic_t stop_signal;
+
+static void on_signal(int number)
+{
+    stop_signal = number;
+}
+
+/* ncurses's own handlers would exit 1, which means something else. */
+static bool catch_stops(void)
+{
+    static const int stops[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+    for (size_t i = 0; i < COUNT_OF(stops); i++) {
+        if (signal(stops[i], on_signal) == SIG_ERR)
+            return false;
+    }
+    return true;
+}
+
+static void record(double history[static HISTORY_SECONDS], double figure)
+{
+    memmove(history + 1, history, (HISTORY_SECONDS - 1) * sizeof *history);
+    history[0] = figure;
+}
+
+/* Returns false with errno set. */
+static bool sample(struct view *view, int64_t elapsed_ns)
+{
+    const struct counters old = view->stats.counters;
+    const struct counters *new = &view->stats.counters;
+
+    if (!stats_read(view->mount, &view->stats))
+        return false;
+
+    const double seconds = (double)elapsed_ns / SECOND;
+    const uint64_t hits = new->hits - old.hits;
+    const uint64_t lookups = hits + new->misses - old.misses;
+    const uint64_t expired =
+        new->expired_lazy - old.expired_lazy + new->expired_active - old.expired_active;
+
+    record(view->history[SERIES_HITS], (double)hits / seconds);
+    record(view->history[SERIES_HIT_RATIO], lookups ? 100 * share_of(hits, lookups) : NO_FIGURE);
+    record(view->history[SERIES_EXPIRED], (double)expired / seconds);
+    record(view->history[SERIES_EVICTED], (double)(new->evicted - old.evicted) / seconds);
+    return true;
+}
+
+static void note_removal(struct view *view, const struct event *event)
+{
+    struct removal *removal = &view->removals[view->removal_count++ % MOST_REMOVALS];
+    int64_t wall_ns = 0;
+
+    (void)parse_date(event->time, 0, &wall_ns);
+    removal->time = wall_ns / SECOND;
+    removal->cause = (enum cause)event->cause;
+    snprintf(removal->path, sizeof removal->path, "%s", event->path);
+}
+
+static enum feed_result catch_up(struct view *view, struct feed *feed)
+{
+    for (int count = 0; view->sees_events && count < MOST_EVENTS_A_FRAME; count++) {
+        struct event event;
+        const enum feed_result result = feed_next(feed, &event);
+
+        if (result != FEED_EVENT)
+            return result;
+        if (event.cause == CAUSE_DELETED || event.cause == CAUSE_EXPIRED ||
+            event.cause == CAUSE_EVICTED)
+            note_removal(view, &event);
+    }
+    return FEED_EMPTY;
+}
+
+/* Returns 0 once the user or the events have ended it, or else an errno. */
+static int watch(struct view *view, struct feed *feed)
+{
+    int64_t sampled_ns = clock_boot_ns();
+
+    do {
+        const enum feed_result result = catch_up(view, feed);
+        const int64_t elapsed_ns = clock_boot_ns() - sampled_ns;
+
+        if (result != FEED_EMPTY)
+            return result == FEED_ENDED ? 0 : errno;
+        if (elapsed_ns >= SECOND) {
+            if (!sample(view, elapsed_ns))
+                return errno;
+            sampled_ns += elapsed_ns;
+        }
+        screen_draw(view);
+    } while (screen_pause(FRAME_MS) && !stop_signal);
+    return 0;
+}
+
+static int show(struct view *view, struct feed *feed)
+{
+    if (!catch_stops())
+        return FAIL("cannot set up signals: %m");
+    if (screen_open() != 0)
+        return STATUS_FAILED;
+    const int error = watch(view, feed);
+    screen_close();
+
+    if (stop_signal)
+        return die_by_signal(stop_signal);
+    if (!error || mountpoint_state(view->mount) == MOUNT_ABSENT)
+        return EXIT_SUCCESS;
+    return FAIL("cannot watch %s: %s", view->mount, strerror(error));
+}
+
+static int run(const struct invocation *invocation)
+{
+    struct view view = {0};
+    struct feed feed;
+
+    if (watch_locate(invocation->operands[0], view.mount) != 0)
+        return STATUS_FAILED;
+    if (!stats_read(view.mount, &view.stats))
+        return FAIL("cannot read the stats of %s: %m", view.mount);
+    for (size_t series = 0; series < SERIES_COUNT; series++) {
+        for (size_t age = 0; age < HISTORY_SECONDS; age++)
+            view.history[series][age] = NO_FIGURE;
+    }
+    view.sees_events = feed_open(&feed, view.mount, O_NONBLOCK);
+    if (!view.sees_events && errno != EACCES)
+        return FAIL("cannot read the events of %s: %m", view.mount);
+
+    const int status = show(&view, &feed);
+    feed_close(&feed);
+    return status;
+}
+
+const struct command top_command = {
+    .name = "top",
+    .synopsis = "[DIR]",
+    .summary = "Watch a mount live, until q is pressed",
+    .most_operands = 1,
+    .run = run,
+};
