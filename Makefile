@@ -3,9 +3,21 @@
 # make test     run every test, plain and under ASan and UBSan
 # make lint     check format, lint, and compile with warnings as errors
 # make bench    time ttlfs against Redis and tmpfs
+# make install  install under PREFIX, and DESTDIR if it is set; make uninstall undoes it
+# make deb      make a Debian package in build/; make dist makes a source archive there
 
 CFLAGS ?= -O2 -g
 BUILD  := build
+
+PREFIX  ?= /usr/local
+BINDIR  := $(PREFIX)/bin
+SBINDIR := $(PREFIX)/sbin
+DATADIR := $(PREFIX)/share
+UNITDIR := $(DATADIR)/systemd/user
+ZSHDIR  := $(DATADIR)/zsh/site-functions
+
+# mount(8) looks for helpers only in /sbin. No other prefix is ours to reach out of.
+HELPER_LINK := $(if $(filter /usr/local,$(PREFIX)),/sbin/mount.ttlfs)
 
 ifdef ASAN
 BUILD    := build/asan
@@ -18,6 +30,8 @@ LANGUAGE    = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I.
 WARNINGS    = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 LINK        = $(CC) $(SANITIZE) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
+VERSION = $(shell sed -n 's/.*TTLFS_VERSION "\(.*\)"/\1/p' store/util.h)
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 
 STORE   := $(call objects,store/*.c)
@@ -29,11 +43,12 @@ COMMAND := $(call objects,cli/*.c fs/descriptors.c fs/mountpoint.c fs/report.c \
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 
 C_FILES     := $(wildcard store/*.[ch] fs/*.[ch] cli/*.[ch] tests/*/*.[ch])
-SHELL_FILES := $(wildcard .ci/* examples/*.sh tests/*.bash tests/*.bats tests/bench/*.sh)
+SHELL_FILES := $(wildcard .ci/* .packaging/deb .packaging/*.bash \
+                 examples/*.sh tests/*.bash tests/*.bats tests/bench/*.sh)
 SUITES      ?= tests
 JOBS        := -j$(shell nproc)
 
-.PHONY: all run test test-programs check lint bench clean
+.PHONY: all run test test-programs check lint bench install uninstall dist deb clean
 .SECONDARY:
 
 all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs
@@ -93,6 +108,41 @@ bench:
 	@.ci/packages build bench
 	@$(MAKE) -s $(JOBS) all $(BUILD)/tests/bench
 	@PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/tests:$$PATH" tests/bench/run.sh
+
+# Each is MODE:SOURCE:DESTINATION.
+INSTALLED := 755:$(BUILD)/ttlfs:$(BINDIR)/ttlfs \
+             755:$(BUILD)/mount.ttlfs:$(SBINDIR)/mount.ttlfs \
+             644:docs/ttlfs.1:$(DATADIR)/man/man1/ttlfs.1 \
+             644:docs/ttlfs.5:$(DATADIR)/man/man5/ttlfs.5 \
+             644:docs/mount.ttlfs.8:$(DATADIR)/man/man8/mount.ttlfs.8 \
+             644:.packaging/ttlfs.bash:$(DATADIR)/bash-completion/completions/ttlfs \
+             644:.packaging/ttlfs.zsh:$(ZSHDIR)/_ttlfs \
+             644:.packaging/ttlfs.service:$(UNITDIR)/ttlfs.service
+FOR_EACH_INSTALLED = printf '%s\n' $(INSTALLED) | while IFS=: read -r mode source destination
+
+# A real file where the link would go is a package's, and stays.
+install: all
+	@$(FOR_EACH_INSTALLED); do install -D -m $$mode $$source "$(DESTDIR)$$destination" || exit; done
+	sed -i 's|@BINDIR@|$(BINDIR)|' "$(DESTDIR)$(UNITDIR)/ttlfs.service"
+ifneq ($(HELPER_LINK),)
+	mkdir -p "$(DESTDIR)$(dir $(HELPER_LINK))"
+	test -f "$(DESTDIR)$(HELPER_LINK)" || ln -sf $(SBINDIR)/mount.ttlfs "$(DESTDIR)$(HELPER_LINK)"
+endif
+
+uninstall:
+	@$(FOR_EACH_INSTALLED); do rm -f "$(DESTDIR)$$destination" || exit; done
+ifneq ($(HELPER_LINK),)
+	test ! -L "$(DESTDIR)$(HELPER_LINK)" || rm "$(DESTDIR)$(HELPER_LINK)"
+endif
+
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=ttlfs-$(VERSION)/ -o $(BUILD)/ttlfs-$(VERSION).tar.gz HEAD
+
+deb:
+	@.ci/packages build deb
+	@$(MAKE) -s $(JOBS) all
+	.packaging/deb $(BUILD) $(VERSION)
 
 clean:
 	rm -rf build
