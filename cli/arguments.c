@@ -76,10 +76,11 @@ static bool is_negative_number(const char *argument)
 static int parse(const struct command *command, int argc, char **argv, struct invocation *parsed)
 {
     struct getopt_tables tables = {0};
+    const char *argument;
 
     build_tables(command, &tables);
     for (;;) {
-        const char *argument = argv[optind];
+        argument = argv[optind];
         const bool is_number = optind > 1 && is_negative_number(argument);
         const int found =
             is_number ? AN_OPERAND : getopt_long(argc, argv, tables.letters, tables.names, NULL);
@@ -106,7 +107,7 @@ static int parse(const struct command *command, int argc, char **argv, struct in
     }
 
     /* A "--" that comes before the operands only ends the options. */
-    const bool ended_by_dashes = optind < argc || strcmp(argv[argc - 1], "--") == 0;
+    const bool ended_by_dashes = argument && strcmp(argument, "--") == 0;
     if (command->program != PROGRAM_NONE && parsed->operand_count >= command->least_operands &&
         (ended_by_dashes || command->program == PROGRAM_REQUIRED)) {
         parsed->program = &argv[optind];

@@ -21,6 +21,8 @@ static const int handled_signals[] = {
 /* The signal handler's view. */
 static volatile sig_atomic_t child_pid;
 static volatile sig_atomic_t was_signalled;
+static volatile sig_atomic_t was_told_to_end;
+static sigset_t ending_signals;
 
 struct saved_signals {
     struct sigaction actions[COUNT_OF(handled_signals)];
@@ -43,6 +45,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (number == SIGPIPE || number == SIGCHLD)
         return; /* These only have to interrupt a write. */
     was_signalled = true;
+    was_told_to_end |= sigismember(&ending_signals, number) == 1;
 
     /* The terminal signals the whole group, and twice would not be the same as once. */
     const bool is_from_keyboard =
@@ -52,21 +55,26 @@ static void on_signal(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-/* Leaves them blocked. Those that the caller ignores stay ignored. */
+/*
+ * Leaves them blocked. Even those that the caller ignores are caught: the command starts with them
+ * ignored, but may catch one itself and cut its work short.
+ */
 static bool take_signals(struct saved_signals *saved)
 {
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
 
     sigemptyset(&action.sa_mask);
+    sigemptyset(&ending_signals);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         sigaddset(&action.sa_mask, handled_signals[i]);
     bool succeeded = sigprocmask(SIG_BLOCK, &action.sa_mask, &saved->mask) == 0;
 
     for (size_t i = 0; i < COUNT_OF(handled_signals) && succeeded; i++) {
         const int number = handled_signals[i];
-        succeeded = sigaction(number, NULL, &saved->actions[i]) == 0;
-        if (succeeded && (saved->actions[i].sa_handler != SIG_IGN || number == SIGCHLD))
-            succeeded = sigaction(number, &action, NULL) == 0;
+        succeeded = sigaction(number, &action, &saved->actions[i]) == 0;
+        if (saved->actions[i].sa_handler != SIG_IGN &&
+            (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM))
+            sigaddset(&ending_signals, number);
     }
     return succeeded;
 }
@@ -85,7 +93,8 @@ bool child_was_stopped(void)
     siginfo_t info = {0};
 
     return was_signalled && child_pid > 0 &&
-           waitid(P_PID, (id_t)child_pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
+           waitid(P_PID, (id_t)child_pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid &&
+           (was_told_to_end || info.si_code != CLD_EXITED);
 }
 
 int child_exec(char *const *program)
@@ -148,23 +157,27 @@ static size_t pass_on(const struct child_job *job, struct pollfd *source, int st
     return 0;
 }
 
-/* Passes on what the command left in a pipe, however long the reader takes. */
-static void pass_on_rest(const struct child_job *job, struct pollfd *source, int stream,
+/* Passes on what is in a pipe now, however long the reader takes. Returns whether there was any. */
+static bool pass_on_rest(const struct child_job *job, struct pollfd *source, int stream,
                          struct child_outcome *outcome)
 {
     int waiting = 0;
 
     if (source->fd < 0 || ioctl(source->fd, FIONREAD, &waiting) != 0)
-        return;
+        return false;
     for (size_t done = 0; source->fd >= 0 && done < (size_t)waiting;)
         done += pass_on(job, source, stream, outcome);
+    return waiting > 0;
 }
 
-static void pump(const struct child_job *job, struct pollfd sources[static SOURCES],
-                 struct child_outcome *outcome)
+/*
+ * Passes output on until the pipes close, the command ends, or the time comes. Returns whether
+ * there was any.
+ */
+static bool pump(const struct child_job *job, struct pollfd sources[static SOURCES],
+                 int64_t give_up_ns, struct child_outcome *outcome)
 {
-    int64_t give_up_ns = NEVER;
-    bool is_trailing = false;
+    bool had_output = false;
 
     while (sources[OUTPUT].fd >= 0 || sources[ERRORS].fd >= 0) {
         const int64_t left_ns = give_up_ns - clock_boot_ns();
@@ -173,22 +186,36 @@ static void pump(const struct child_job *job, struct pollfd sources[static SOURC
 
         if (ready < 0 && errno == EINTR)
             continue;
-        if (ready <= 0 || left_ns < 0) {
-            /* A child left in the background has the pipes. If it is using them, some is lost. */
-            outcome->is_whole &= ready == 0 && !is_trailing;
-            return;
-        }
+        outcome->is_whole &= ready >= 0;
+        if (ready <= 0)
+            break;
+        const bool is_last = sources[PROCESS].revents || left_ns <= 0;
         for (int i = OUTPUT; i <= ERRORS; i++) {
-            if (sources[PROCESS].revents)
-                pass_on_rest(job, &sources[i], STDOUT_FILENO + i, outcome);
-            else if (sources[i].revents && pass_on(job, &sources[i], STDOUT_FILENO + i, outcome))
-                is_trailing = give_up_ns != NEVER;
+            const int stream = STDOUT_FILENO + i;
+            if (is_last)
+                had_output |= pass_on_rest(job, &sources[i], stream, outcome);
+            else if (sources[i].revents)
+                had_output |= pass_on(job, &sources[i], stream, outcome) > 0;
+            if (is_last && sources[i].revents & POLLHUP)
+                close_source(&sources[i]);
         }
-        if (sources[PROCESS].revents) {
-            close_source(&sources[PROCESS]);
-            give_up_ns = clock_boot_ns() + GRACE;
-        }
+        if (is_last)
+            break;
     }
+    return had_output;
+}
+
+static void take_all_output(const struct child_job *job, struct pollfd sources[static SOURCES],
+                            struct child_outcome *outcome)
+{
+    (void)pump(job, sources, NEVER, outcome);
+    close_source(&sources[PROCESS]);
+
+    /* A child left in the background may have the pipes. If it is using them, some is lost. */
+    if (pump(job, sources, clock_boot_ns() + GRACE, outcome))
+        outcome->is_whole &= sources[OUTPUT].fd < 0 && sources[ERRORS].fd < 0;
+    close_source(&sources[OUTPUT]);
+    close_source(&sources[ERRORS]);
 }
 
 int child_run(const struct child_job *job, struct child_outcome *outcome)
@@ -202,9 +229,7 @@ int child_run(const struct child_job *job, struct child_outcome *outcome)
         sigprocmask(SIG_SETMASK, &saved.mask, NULL) != 0)
         return report("cannot start %s: %m", job->program[0]);
 
-    pump(job, sources, outcome);
-    for (size_t i = 0; i < SOURCES; i++)
-        close_source(&sources[i]);
+    take_all_output(job, sources, outcome);
 
     /* It is reaped only once no handler can signal its pid. */
     while (waitid(P_PID, (id_t)child_pid, &end, WEXITED | WNOWAIT) != 0) {

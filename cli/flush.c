@@ -12,28 +12,36 @@ static const struct flag flags[] = {
 
 struct flusher {
     struct place place;
-    const char *scope; /* or null for every key */
+    char scope[SCOPE_DIGITS + 1]; /* empty for every key */
 };
+
+static bool is_in_scope(const char *name, const char *scope)
+{
+    return !*scope || (run_is_entry_name(name) && strncmp(name, scope, SCOPE_DIGITS) == 0);
+}
 
 static bool visit(const struct walked *file, void *context)
 {
     const struct flusher *flusher = context;
+    const char *name = basename(file->path);
 
+    if (file->status->st_dev != flusher->place.device)
+        return true;
     if (S_ISDIR(file->status->st_mode)) {
-        const bool may_hold_runs = strcmp(file->path, ".") == 0 ||
-                                   strncmp(basename(file->path), RUN_HOME, strlen(RUN_HOME)) == 0;
+        const bool may_hold_runs =
+            strcmp(name, ".") == 0 || strncmp(name, RUN_HOME, strlen(RUN_HOME)) == 0;
         return !may_hold_runs || run_cancel(&flusher->place, file->status->st_ino, flusher->scope);
     }
-    if (file->status->st_dev != flusher->place.device ||
-        (flusher->scope && !run_is_entry_name(basename(file->path), flusher->scope)))
-        return true;
-    return unlink(file->access_path) == 0;
+    return !is_in_scope(name, flusher->scope) || unlink(file->access_path) == 0;
 }
 
 static int run(const struct invocation *invocation)
 {
-    struct flusher flusher = {.scope = flag_value(invocation, SCOPE)};
+    const char *scope = flag_value(invocation, SCOPE);
+    struct flusher flusher = {0};
 
+    if (scope)
+        run_hash_scope(scope, flusher.scope);
     if (place_open(&flusher.place, invocation->operands[0]) != 0)
         return STATUS_FAILED;
     return walk(flusher.place.directory, visit, &flusher);

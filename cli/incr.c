@@ -20,7 +20,7 @@ static int create(const struct key *key, int64_t count, const char *ttl)
 {
     struct staged staged;
 
-    if (staged_create(&staged, &key->place, NULL, DEFFILEMODE) != 0)
+    if (staged_create(&staged, &key->place, "", DEFFILEMODE) != 0)
         return -1;
     const bool succeeded =
         dprintf(staged.file, "%" PRId64 "\n", count) > 0 &&

@@ -61,23 +61,15 @@ int key_has_value(const struct key *key, const char *text)
     return result;
 }
 
-int staged_create(struct staged *staged, const struct place *place, const char *name, mode_t mode)
+int staged_create(struct staged *staged, const struct place *place, const char *prefix, mode_t mode)
 {
     uint64_t random;
 
-    if (name)
-        snprintf(staged->path, sizeof staged->path, CONTROL_STAGING_NAME "/%s", name);
-    else if (getrandom(&random, sizeof random, 0) > 0)
-        snprintf(staged->path, sizeof staged->path, CONTROL_STAGING_NAME "/%" PRIx64, random);
-    else
+    if (getrandom(&random, sizeof random, 0) != sizeof random)
         return -1;
-
-    /* One of this name can only be a killed process's, whose close has not arrived yet. */
-    do
-        staged->file =
-            openat(place->control, staged->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    while (staged->file < 0 && errno == EEXIST &&
-           (unlinkat(place->control, staged->path, 0) == 0 || errno == ENOENT));
+    snprintf(staged->path, sizeof staged->path, CONTROL_STAGING_NAME "/%s%" PRIx64, prefix, random);
+    staged->file =
+        openat(place->control, staged->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     return staged->file < 0 ? -1 : 0;
 }
 

@@ -103,7 +103,7 @@ static bool visit(const struct walked *file, void *context)
     if (S_ISDIR(status->st_mode))
         return true;
     if (!read_attribute(file->access_path, "user.ttl", ttl, sizeof ttl) ||
-        (run_is_entry_name(basename(file->path), NULL) &&
+        (run_is_entry_name(basename(file->path)) &&
          !read_attribute(file->access_path, RUN_COMMAND_ATTRIBUTE, row.command,
                          sizeof row.command)))
         return false;

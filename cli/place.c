@@ -108,15 +108,16 @@ void place_close(const struct place *place)
     close(place->directory);
 }
 
-static bool has_entries(const char *path)
+static bool may_have_entries(const char *path)
 {
     DIR *directory = opendir(path);
     int count = 0;
 
-    while (directory && count <= 2 && readdir(directory))
+    if (!directory)
+        return true;
+    while (count <= 2 && readdir(directory))
         count++;
-    if (directory)
-        closedir(directory);
+    closedir(directory);
     return count > 2;
 }
 
@@ -155,7 +156,7 @@ int place_open_or_mount(struct place *place, const char *path)
 {
     if (place_try_open(place, path))
         return 0;
-    const bool is_in_use = errno == EXDEV && has_entries(path);
+    const bool is_in_use = errno == EXDEV && may_have_entries(path);
     if (is_in_use || (errno == ENOENT && make_on_mount(path))) {
         /* Even the entries may be those of a mount that has just appeared. */
         return place_try_open(place, path) ? 0 : explain(path);

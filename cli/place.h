@@ -53,7 +53,9 @@ struct staged {
     char path[NAME_MAX]; /* from the control directory */
 };
 
-/* These two return 0, or -1 with errno set and nothing reported. A null name is a random one. */
-int staged_create(struct staged *staged, const struct place *place, const char *name, mode_t mode);
+/* These two return 0, or -1 with errno set and nothing reported. The name is random after `prefix`.
+ */
+int staged_create(struct staged *staged, const struct place *place, const char *prefix,
+                  mode_t mode);
 int staged_publish(const struct staged *staged, const struct place *place, int directory,
                    const char *name, bool may_replace);

@@ -68,25 +68,29 @@ static int read_times(struct run *run)
     return 0;
 }
 
-/* The background holds none of the caller's output, so `$(...)` and pipelines do not wait for it.
- */
-static int start_in_background(struct run run, struct entry *entry, enum run_motive motive)
+/* Holding none of the caller's output, so that `$(...)` and pipelines do not wait for us. */
+static int detach(const struct run *run, const struct entry *entry, enum run_motive motive)
+{
+    const bool keeps_input =
+        run->input_is_in_key || (motive == FOR_WARMING && run->input != INPUT_NONE);
+
+    closefrom(STDERR_FILENO + 1);
+    if (descriptors_detach(keeps_input ? STDOUT_FILENO : STDIN_FILENO) != 0)
+        return -1;
+    if (keeps_input || motive != FOR_STALENESS || entry->header.input == INPUT_NONE)
+        return 0;
+
+    /* The caller needs its input, but the new result must show that it does without any too. */
+    return input_stand_in();
+}
+
+static int start_in_background(const struct run *run, struct entry *entry, enum run_motive motive)
 {
     const pid_t child = fork();
-    if (child != 0)
-        return child < 0 ? report("cannot run in the background: %m") : 0;
 
-    /* The entry being refreshed has shown that the command does without this caller's input. */
-    const bool needs_input =
-        run.input_is_settled || (motive == FOR_WARMING && run.input != INPUT_NONE);
-    if (motive == FOR_STALENESS) {
-        run.input = entry->header.input;
-        run.input_is_settled = true;
-    }
-    closefrom(STDERR_FILENO + 1);
-    _exit(descriptors_detach(needs_input ? STDOUT_FILENO : STDIN_FILENO) == 0
-              ? run_and_store(&run, entry, motive)
-              : STATUS_FAILED);
+    if (child == 0)
+        _exit(detach(run, entry, motive) == 0 ? run_and_store(run, entry, motive) : STATUS_FAILED);
+    return child < 0 ? report("cannot run in the background: %m") : 0;
 }
 
 static int serve(const struct run *run)
@@ -101,11 +105,11 @@ static int serve(const struct run *run)
         return run_and_store(run, &entry, BY_FORCE);
 
     if ((cached_only || !warms) && run_find(run, &entry, run->ttl_ns)) {
-        if (clock_boot_ns() - entry.header.made_ns >= run->stale_ns)
-            (void)start_in_background(*run, &entry, FOR_STALENESS);
+        if (entry_age(&entry) >= run->stale_ns)
+            (void)start_in_background(run, &entry, FOR_STALENESS);
         return entry_replay(&entry);
     }
-    if (warms && start_in_background(*run, &entry, FOR_WARMING) != 0)
+    if (warms && start_in_background(run, &entry, FOR_WARMING) != 0)
         return STATUS_FAILED;
     if (cached_only || warms)
         return cached_only ? STATUS_UNMET : EXIT_SUCCESS;
@@ -140,8 +144,8 @@ static int run_main(const struct invocation *invocation)
     if (!has_cache)
         return serve_without_cache(&run);
 
-    run.input_is_settled = flag_value(invocation, RUN_STDIN);
-    run.input = run.input_is_settled ? INPUT_SOME : input_inspect();
+    run.input_is_in_key = flag_value(invocation, RUN_STDIN);
+    run.input = run.input_is_in_key ? INPUT_SOME : input_inspect();
     return serve(&run);
 }
 

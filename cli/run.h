@@ -41,7 +41,7 @@ enum run_flag {
  * the callers at its own level and below.
  */
 enum input_level {
-    INPUT_NONE,   /* a terminal, /dev/null, or a pipe at its end */
+    INPUT_NONE,   /* a terminal, /dev/null, or a pipe or file at its end */
     INPUT_SILENT, /* a pipe that is open, but has nothing yet */
     INPUT_SOME,
     INPUT_USED, /* for a result: it depends on the input, or may, and serves nobody */
@@ -53,7 +53,7 @@ struct run {
     int64_t stale_ns;       /* or NEVER */
     int64_t failure_ttl_ns; /* or 0 */
     enum input_level input;
-    bool input_is_settled; /* It cannot affect the result, so `input` is the result's level too. */
+    bool input_is_in_key;
     char directory[PATH_MAX];
     char name[ENTRY_NAME_SIZE];
 };
@@ -63,8 +63,10 @@ struct run {
 /* Sets `name`, and with --stdin reads the input. Returns 0, 1 if there can be no key, or -1. */
 int run_make_name(struct run *run);
 
-/* A null scope is any. */
-bool run_is_entry_name(const char *name, const char *scope);
+bool run_is_entry_name(const char *name);
+
+/* How the names of a scope's entries start. */
+void run_hash_scope(const char *scope, char digits[static SCOPE_DIGITS + 1]);
 
 /* The command as it could be typed, cut to fit. Returns the length. */
 size_t run_describe(char *const *program, char text[static LONGEST_DESCRIPTION]);
@@ -72,6 +74,23 @@ size_t run_describe(char *const *program, char text[static LONGEST_DESCRIPTION])
 /* run_input.c */
 
 enum input_level input_inspect(void);
+
+/*
+ * Taking a file's size, as `wc -c` does, or mapping it leaves no trace. So a result that was made
+ * with a file on standard input serves only the callers that have the same file, unchanged.
+ */
+struct input_file {
+    int64_t size; /* 0 if it is empty or no file, and then so is the rest */
+    int64_t change_ns;
+    uint64_t device;
+    uint64_t inode;
+};
+
+struct input_file input_identify(void);
+bool input_matches(const struct input_file *file);
+
+/* Puts a line on standard input, so that a read of it can be seen. Returns 0, or -1. */
+int input_stand_in(void);
 
 struct input_watch {
     enum input_level level;
@@ -85,14 +104,28 @@ struct input_watch {
 void input_watch_begin(struct input_watch *watch);
 enum input_level input_watch_end(const struct input_watch *watch);
 
+/* run_lock.c */
+
+/* Returns 0, or -1 with errno set: to EWOULDBLOCK if it is taken and we may not wait. */
+int lock_take(const struct place *place, const char *name, bool may_wait);
+void lock_release(void);
+
+/*
+ * write_all, but gives the lock up if the reader stalls. It may be a pager, or be waiting for this
+ * very lock, as in `ttlfs run -- list | while read ...; do ttlfs run -- list`.
+ */
+bool lock_write_or_yield(int stream, const char *data, size_t length);
+bool lock_was_yielded(void);
+
 /* run_entry.c */
 
 struct entry_header {
     char magic[8];
     char name[ENTRY_NAME_SIZE];
     uint8_t status;
-    uint8_t input;   /* enum input_level */
-    int64_t made_ns; /* on the boot clock */
+    uint8_t input; /* enum input_level */
+    struct input_file input_file;
+    struct instant made;
     uint64_t size;
 };
 
@@ -107,6 +140,8 @@ struct entry {
 
 /* Returns false unless this user has a whole entry for the run. */
 bool entry_open(struct entry *entry, const struct run *run);
+
+int64_t entry_age(const struct entry *entry);
 
 /* Returns the status to exit with. */
 int entry_replay(struct entry *entry);
@@ -136,5 +171,8 @@ int run_and_store(const struct run *run, struct entry *entry, enum run_motive mo
 int run_uncached(const struct run *run);
 int run_forget(const struct run *run);
 
-/* Keeps the runs in progress for a home from being stored. Returns false with errno set. */
-bool run_cancel(const struct place *place, ino_t home, const char *scope);
+/*
+ * Keeps the runs in progress for a home, whose entries' names start with `prefix`, from being
+ * stored. Returns false with errno set.
+ */
+bool run_cancel(const struct place *place, ino_t home, const char *prefix);

@@ -7,7 +7,7 @@
 
 #include "cli/run.h"
 
-#define MAGIC "ttlfs\0r1"
+#define MAGIC "ttlfs\0r2"
 
 #define NO_FRAME SIZE_MAX
 
@@ -47,6 +47,19 @@ bool entry_open(struct entry *entry, const struct run *run)
     return false;
 }
 
+int64_t entry_age(const struct entry *entry)
+{
+    const struct instant *made = &entry->header.made;
+    struct instant now = {0};
+
+    /* The boot clock ignores steps of the wall clock, but a mount can outlive a restart. */
+    clock_update(&now);
+    const int64_t wall_age_ns = now.wall_ns - made->wall_ns;
+    if (made->boot_ns > now.boot_ns || wall_age_ns > now.boot_ns)
+        return MAX(wall_age_ns, now.boot_ns);
+    return now.boot_ns - made->boot_ns;
+}
+
 int output_failure(int error)
 {
     return error == EPIPE ? die_by_signal(SIGPIPE)
@@ -83,6 +96,8 @@ void entry_begin(struct entry *entry, int file, const struct run *run)
     memset(&entry->header, 0, sizeof entry->header);
     memcpy(entry->header.magic, MAGIC, sizeof entry->header.magic);
     memcpy(entry->header.name, run->name, sizeof entry->header.name);
+    if (!run->input_is_in_key)
+        entry->header.input_file = input_identify();
     entry->length = sizeof entry->header;
     entry->last_frame = NO_FRAME;
 }
@@ -131,7 +146,7 @@ bool entry_end(struct entry *entry, int status, enum input_level input)
 
     header.status = (uint8_t)status;
     header.input = (uint8_t)input;
-    header.made_ns = clock_boot_ns();
+    clock_update(&header.made);
     header.size += entry->length;
 
     if (entry->header.size == 0)

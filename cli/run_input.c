@@ -2,9 +2,11 @@
  * Telling whether a command used its standard input, without reading any of it ourselves.
  * When in doubt, it did.
  */
+#include <linux/magic.h>
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
 #include "cli/run.h"
@@ -25,6 +27,17 @@ static enum input_level inspect_stream(off_t *waiting, bool *is_final)
     return bytes > 0 ? INPUT_SOME : *is_final ? INPUT_NONE : INPUT_SILENT;
 }
 
+/* The files of /proc, and of some FUSE filesystems, have a size of 0 whatever is in them. */
+static bool is_at_end(const struct stat *status, off_t offset)
+{
+    struct statfs filesystem;
+
+    if (status->st_size > 0)
+        return offset >= status->st_size;
+    return fstatfs(STDIN_FILENO, &filesystem) == 0 && filesystem.f_blocks > 0 &&
+           filesystem.f_type != FUSE_SUPER_MAGIC;
+}
+
 static enum input_level inspect(struct input_watch *watch, struct stat *status)
 {
     if (fstat(STDIN_FILENO, status) != 0)
@@ -36,12 +49,42 @@ static enum input_level inspect(struct input_watch *watch, struct stat *status)
 
     watch->is_file = S_ISREG(status->st_mode);
     watch->before = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    return INPUT_SOME;
+    return watch->is_file && is_at_end(status, watch->before) ? INPUT_NONE : INPUT_SOME;
 }
 
 enum input_level input_inspect(void)
 {
     return inspect(&(struct input_watch){0}, &(struct stat){0});
+}
+
+struct input_file input_identify(void)
+{
+    struct stat status;
+
+    if (fstat(STDIN_FILENO, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return (struct input_file){0};
+    return (struct input_file){status.st_size, time_from_timespec(status.st_ctim), status.st_dev,
+                               status.st_ino};
+}
+
+bool input_matches(const struct input_file *file)
+{
+    if (file->size == 0)
+        return true;
+    const struct input_file ours = input_identify();
+    return memcmp(file, &ours, sizeof ours) == 0;
+}
+
+int input_stand_in(void)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    const bool succeeded = write_all(ends[1], "\n", 1) && dup2(ends[0], STDIN_FILENO) >= 0;
+    close(ends[0]);
+    close(ends[1]);
+    return succeeded ? 0 : -1;
 }
 
 void input_watch_begin(struct input_watch *watch)
@@ -54,9 +97,12 @@ void input_watch_begin(struct input_watch *watch)
     /* A count of bytes settles it once the writer has gone. inotify hears nothing of sockets. */
     if (watch->is_final || !(watch->is_file || S_ISFIFO(status.st_mode)))
         return;
+
+    /* `wc -c /dev/stdin` opens a file again, and reads none of it. */
+    const uint32_t uses = IN_ACCESS | (watch->is_file ? IN_OPEN : 0);
     watch->accesses = inotify_init1(IN_CLOEXEC);
     if (watch->accesses >= 0 &&
-        inotify_add_watch(watch->accesses, "/proc/self/fd/0", IN_ACCESS | IN_ONESHOT) < 0) {
+        inotify_add_watch(watch->accesses, "/proc/self/fd/0", uses | IN_ONESHOT) < 0) {
         close(watch->accesses);
         watch->accesses = -1;
     }
@@ -86,7 +132,7 @@ enum input_level input_watch_end(const struct input_watch *watch)
     struct stat status = {0};
     const enum input_level level = inspect(&after, &status);
 
-    if (watch->level == INPUT_NONE)
+    if (watch->level == INPUT_NONE && !watch->is_file) /* A file can grow. */
         return INPUT_NONE;
     if (watch->is_final)
         return after.before == watch->before ? INPUT_SOME : INPUT_USED;
@@ -103,5 +149,5 @@ enum input_level input_watch_end(const struct input_watch *watch)
     /* A read at the end of a file leaves no trace, and is a read of no input. */
     if (after.before != watch->before)
         return INPUT_USED;
-    return after.before < status.st_size ? INPUT_SOME : INPUT_NONE;
+    return after.before < status.st_size ? watch->level : INPUT_NONE;
 }

@@ -30,7 +30,7 @@ static void finish_in_hex(SHA2_CTX *hash, char *digits, size_t count)
     digits[count] = '\0';
 }
 
-static void hash_scope(const char *scope, char digits[static SCOPE_DIGITS + 1])
+void run_hash_scope(const char *scope, char digits[static SCOPE_DIGITS + 1])
 {
     SHA2_CTX hash;
 
@@ -39,16 +39,10 @@ static void hash_scope(const char *scope, char digits[static SCOPE_DIGITS + 1])
     finish_in_hex(&hash, digits, SCOPE_DIGITS);
 }
 
-bool run_is_entry_name(const char *name, const char *scope)
+bool run_is_entry_name(const char *name)
 {
-    char digits[SCOPE_DIGITS + 1];
-
-    if (strspn(name, HEX_DIGITS) != SCOPE_DIGITS || name[SCOPE_DIGITS] != '-' ||
-        strspn(name + SCOPE_DIGITS + 1, HEX_DIGITS) != KEY_DIGITS || name[ENTRY_NAME_SIZE - 1])
-        return false;
-    if (scope)
-        hash_scope(scope, digits);
-    return !scope || memcmp(name, digits, SCOPE_DIGITS) == 0;
+    return strspn(name, HEX_DIGITS) == SCOPE_DIGITS && name[SCOPE_DIGITS] == '-' &&
+           strspn(name + SCOPE_DIGITS + 1, HEX_DIGITS) == KEY_DIGITS && !name[ENTRY_NAME_SIZE - 1];
 }
 
 static void add_variable(SHA2_CTX *hash, const char *name)
@@ -149,7 +143,7 @@ int run_make_name(struct run *run)
     if (flag_value(invocation, RUN_STDIN) && add_input(&hash) != 0)
         return -1;
 
-    hash_scope(scope, run->name);
+    run_hash_scope(scope, run->name);
     run->name[SCOPE_DIGITS] = '-';
     finish_in_hex(&hash, run->name + SCOPE_DIGITS + 1, KEY_DIGITS);
     return 0;

@@ -1,7 +1,6 @@
 /* Running the command and storing its result. Nothing that goes wrong with the cache fails it. */
 #include <dirent.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/xattr.h>
 
@@ -19,7 +18,7 @@ struct runner {
     struct place place;
     int home;
     ino_t home_inode;
-    int lock;
+    int64_t start_wall_ns;
     struct staged output; /* Its file is -1 once the result cannot be stored. */
     int expires_file;
     int output_error; /* in writing to the caller */
@@ -31,8 +30,8 @@ bool run_find(const struct run *run, struct entry *entry, int64_t oldest_ns)
         return false;
 
     const struct entry_header *header = &entry->header;
-    const int64_t age_ns = clock_boot_ns() - header->made_ns;
-    if (age_ns < oldest_ns && header->input >= run->input &&
+    const int64_t age_ns = entry_age(entry);
+    if (age_ns < oldest_ns && header->input >= run->input && input_matches(&header->input_file) &&
         (header->status == 0 || age_ns < run->failure_ttl_ns))
         return true;
     close(entry->file);
@@ -68,27 +67,13 @@ static int open_home(struct runner *runner, bool create)
     return status.st_uid == geteuid() ? 0 : -1;
 }
 
-static void name_output(const struct runner *runner, char name[static NAME_MAX / 2])
+static int create_output(struct runner *runner)
 {
-    snprintf(name, NAME_MAX / 2, OUTPUT_PREFIX "%s", (uintmax_t)runner->home_inode,
+    char prefix[NAME_MAX / 2];
+
+    snprintf(prefix, sizeof prefix, OUTPUT_PREFIX "%s-", (uintmax_t)runner->home_inode,
              runner->run->name);
-}
-
-/* Returns 0, or -1 with errno set: to EWOULDBLOCK if it is taken and we may not wait. */
-static int take_lock(struct runner *runner, bool may_wait)
-{
-    char path[NAME_MAX];
-    struct stat status;
-
-    snprintf(path, sizeof path, CONTROL_STAGING_NAME "/lock-%s", runner->run->name);
-    for (;; close(runner->lock)) {
-        runner->lock = openat(runner->place.control, path, O_RDONLY | O_CREAT | O_CLOEXEC, S_IRUSR);
-        if (runner->lock < 0 || flock(runner->lock, LOCK_EX | (may_wait ? 0 : LOCK_NB)) != 0 ||
-            fstat(runner->lock, &status) != 0)
-            return -1;
-        if (status.st_nlink > 0) /* or its last user closed it as we were opening it */
-            return 0;
-    }
+    return staged_create(&runner->output, &runner->place, prefix, S_IRUSR | S_IWUSR);
 }
 
 static int set_environment(struct runner *runner)
@@ -117,7 +102,7 @@ static void release(struct runner *runner)
     if (runner->output.file < 0)
         return;
     close(runner->output.file);
-    close(runner->lock); /* Those who wait may as well start. */
+    lock_release(); /* Those who wait may as well start. */
     close(runner->home);
     place_close(&runner->place);
     runner->output.file = -1;
@@ -127,7 +112,7 @@ static bool take_output(void *context, int stream, const char *data, size_t leng
 {
     struct runner *runner = context;
 
-    if (!write_all(stream, data, length)) {
+    if (!lock_write_or_yield(stream, data, length)) {
         runner->output_error = errno;
         return false;
     }
@@ -164,6 +149,15 @@ static int64_t declared_life(int expires_file)
     return 0;
 }
 
+/* Without the lock, a run that began later may have been stored first. */
+static bool was_overtaken(const struct runner *runner)
+{
+    struct stat status;
+
+    return lock_was_yielded() && fstatat(runner->home, runner->run->name, &status, 0) == 0 &&
+           time_from_timespec(status.st_mtim) > runner->start_wall_ns;
+}
+
 static void store(const struct runner *runner, int status, enum input_level input)
 {
     const struct run *run = runner->run;
@@ -178,7 +172,7 @@ static void store(const struct runner *runner, int status, enum input_level inpu
     }
     const int64_t declared_ns = declared_life(runner->expires_file);
     const int64_t ttl_ns = MIN(status == 0 ? run->ttl_ns : run->failure_ttl_ns, declared_ns);
-    if (ttl_ns <= 0)
+    if (ttl_ns <= 0 || was_overtaken(runner))
         return;
 
     format_duration(ttl_ns, ttl);
@@ -198,14 +192,17 @@ static int execute(struct runner *runner, bool stores_failures)
     const struct child_job job = {run->invocation->program, true, take_output, runner};
     struct child_outcome outcome;
     struct input_watch watch;
+    struct instant now = {0};
 
+    clock_update(&now);
+    runner->start_wall_ns = now.wall_ns;
     entry_begin(runner->entry, runner->output.file, run);
-    if (!run->input_is_settled)
+    if (!run->input_is_in_key)
         input_watch_begin(&watch);
     if (child_run(&job, &outcome) != 0)
         return STATUS_FAILED;
 
-    const enum input_level input = run->input_is_settled ? run->input : input_watch_end(&watch);
+    const enum input_level input = run->input_is_in_key ? run->input : input_watch_end(&watch);
     const bool has_run = outcome.status != STATUS_CANNOT_RUN && outcome.status != STATUS_NOT_FOUND;
     if (runner->output.file >= 0 && outcome.is_whole &&
         (outcome.status == 0 || (stores_failures && has_run)))
@@ -217,11 +214,21 @@ static int execute(struct runner *runner, bool stores_failures)
     return outcome.signal ? die_by_signal(outcome.signal) : outcome.status;
 }
 
+/* Whether an entry that another caller has just stored leaves the background nothing to do. */
+static bool is_fresh_enough(const struct run *run, const struct entry *entry,
+                            enum run_motive motive)
+{
+    const bool only_if_needed =
+        motive == FOR_STALENESS ||
+        (motive == FOR_WARMING && flag_value(run->invocation, RUN_CACHED_ONLY));
+
+    return only_if_needed && entry_age(entry) < run->stale_ns;
+}
+
 int run_and_store(const struct run *run, struct entry *entry, enum run_motive motive)
 {
     const bool is_awaited = motive == FOR_A_MISS || motive == BY_FORCE;
     struct runner runner = {.run = run, .entry = entry};
-    char name[NAME_MAX / 2];
 
     if (strstr(getenv(RUNNING_VARIABLE) ?: "", run->name))
         return is_awaited ? run_uncached(run) : EXIT_SUCCESS;
@@ -232,21 +239,19 @@ int run_and_store(const struct run *run, struct entry *entry, enum run_motive mo
         return is_awaited ? run_uncached(run) : STATUS_FAILED;
     report_adding("");
 
-    bool is_ready = open_home(&runner, true) == 0 && take_lock(&runner, is_awaited) == 0;
+    bool is_ready =
+        open_home(&runner, true) == 0 && lock_take(&runner.place, run->name, is_awaited) == 0;
     const bool found = is_ready && run_find(run, entry, run->ttl_ns);
     if (found && motive == FOR_A_MISS) {
-        close(runner.lock);
+        lock_release();
         return entry_replay(entry);
     }
     if (found)
         close(entry->file);
-    if (found && motive == FOR_STALENESS && clock_boot_ns() - entry->header.made_ns < run->stale_ns)
+    if (found && is_fresh_enough(run, entry, motive))
         return EXIT_SUCCESS;
 
-    name_output(&runner, name);
-    is_ready = is_ready &&
-               staged_create(&runner.output, &runner.place, name, S_IRUSR | S_IWUSR) == 0 &&
-               set_environment(&runner) == 0;
+    is_ready = is_ready && create_output(&runner) == 0 && set_environment(&runner) == 0;
     if (!is_ready) {
         report("cannot write to %s: %m" NOT_CACHED, run->directory);
         return is_awaited ? run_uncached(run) : STATUS_FAILED;
@@ -258,35 +263,30 @@ int run_and_store(const struct run *run, struct entry *entry, enum run_motive mo
 int run_forget(const struct run *run)
 {
     struct runner runner = {.run = run};
-    char name[NAME_MAX / 2];
-    char path[NAME_MAX];
 
     if (!place_try_open(&runner.place, run->directory) ||
         (open_home(&runner, false) != 0 && errno == ENOENT))
         return EXIT_SUCCESS; /* Where there is no cache, there is no entry. */
 
     /* The run in progress first, or it could finish between the two. */
-    name_output(&runner, name);
-    snprintf(path, sizeof path, CONTROL_STAGING_NAME "/%s", name);
-    if (runner.home < 0 || (unlinkat(runner.place.control, path, 0) != 0 && errno != ENOENT) ||
+    if (runner.home < 0 || !run_cancel(&runner.place, runner.home_inode, run->name) ||
         (unlinkat(runner.home, run->name, 0) != 0 && errno != ENOENT))
         return FAIL("cannot remove the entry from %s: %m", run->directory);
     return EXIT_SUCCESS;
 }
 
-bool run_cancel(const struct place *place, ino_t home, const char *scope)
+bool run_cancel(const struct place *place, ino_t home, const char *prefix)
 {
     const int staging = openat(place->control, CONTROL_STAGING_NAME, O_DIRECTORY | O_CLOEXEC);
     DIR *listing = staging < 0 ? NULL : fdopendir(staging);
     if (!listing)
         return false;
 
-    char prefix[32];
-    const size_t length = (size_t)snprintf(prefix, sizeof prefix, OUTPUT_PREFIX, (uintmax_t)home);
+    char start[NAME_MAX / 2];
+    snprintf(start, sizeof start, OUTPUT_PREFIX "%s", (uintmax_t)home, prefix);
     bool succeeded = true;
     for (const struct dirent *file; succeeded && (file = readdir(listing));) {
-        if (strncmp(file->d_name, prefix, length) == 0 &&
-            run_is_entry_name(file->d_name + length, scope))
+        if (strncmp(file->d_name, start, strlen(start)) == 0)
             succeeded = unlinkat(staging, file->d_name, 0) == 0 || errno == ENOENT;
     }
     closedir(listing);

@@ -164,7 +164,7 @@ static int run(const struct invocation *invocation)
     if (found && only_if_absent)
         return invocation->program ? EXIT_SUCCESS : STATUS_UNMET;
 
-    if (staged_create(&setter.staged, &key->place, NULL, DEFFILEMODE) != 0)
+    if (staged_create(&setter.staged, &key->place, "", DEFFILEMODE) != 0)
         return FAIL("%s: %m", key->path);
     const int status = write_value(&setter);
     return status == EXIT_SUCCESS ? publish(&setter) : status;

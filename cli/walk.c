@@ -1,7 +1,7 @@
 /* Walking a tree whose files may expire under our feet. */
 #include <fts.h>
 
-#include "cli/cli.h"
+#include "cli/run.h"
 
 static int by_name(const FTSENT **first, const FTSENT **second)
 {
@@ -11,6 +11,17 @@ static int by_name(const FTSENT **first, const FTSENT **second)
 static bool has_gone(int error)
 {
     return error == ENOENT || error == ESTALE;
+}
+
+/* Another user's results are private, and no reason to fail on a mount that is shared. */
+static bool is_private_home(const FTSENT *found)
+{
+    char name[32];
+
+    if (found->fts_info != FTS_DNR || found->fts_statp->st_uid == geteuid())
+        return false;
+    snprintf(name, sizeof name, RUN_HOME "%u", found->fts_statp->st_uid);
+    return strcmp(found->fts_name, name) == 0;
 }
 
 int walk(int top, bool (*visit)(const struct walked *file, void *context), void *context)
@@ -32,7 +43,7 @@ int walk(int top, bool (*visit)(const struct walked *file, void *context), void 
 
         if (!error && kind != FTS_DP && !visit(&file, context))
             error = errno;
-        if (error && !has_gone(error))
+        if (error && !has_gone(error) && !is_private_home(found))
             status = FAIL("%s: %s", file.path, strerror(error));
     }
     if (errno && !has_gone(errno))
