@@ -1,0 +1,220 @@
+#!/usr/bin/env bats
+# ttlfs ttl, ls, flush and dir.
+# shellcheck disable=SC2016 # the programs expand these
+
+load helpers
+load scripting
+
+@test "ttl sets a TTL, and shows the seconds left or never" {
+    prepare
+    touch "$M/key"
+    assert_prints never ttlfs ttl "$M/key"
+    assert_prints "" ttlfs ttl "$M/key" 5m
+    assert_ttl "$M/key" 300
+    run -0 ttlfs ttl "$M/key"
+    assert_output --regexp '^(300|2[7-9][0-9])$'
+    ttlfs ttl "$M/key" never
+    assert_no_ttl "$M/key"
+    ttlfs ttl "$M/key" 0s
+    assert_names "$M"
+}
+
+@test "ttl shows and sets a directory's default" {
+    prepare
+    assert_prints unset ttlfs ttl "$M"
+    ttlfs ttl "$M" 5m
+    assert_prints 300 ttlfs ttl "$M"
+    ttlfs set "$M/key" v
+    assert_ttl "$M/key" 300
+}
+
+@test "ttl exits 1 for a condition that is not met" {
+    prepare
+    touch "$M/key"
+    run -1 ttlfs ttl "$M/key" '5m xx'
+    ttlfs ttl "$M/key" '5m nx'
+    run -1 ttlfs ttl "$M/key" '1m gt'
+    assert_ttl "$M/key" 300
+}
+
+@test "ttl -r sets and shows the files of a tree, and no directory's default" {
+    prepare
+    mkdir -p "$M/a/b"
+    touch "$M"/{outside,a/one,a/b/two}
+    ln -s ../outside "$M/a/link"
+    assert_prints $'never\tb/two\nnever\tone' ttlfs ttl -r "$M/a"
+    ttlfs ttl -r "$M/a" 5m
+    assert_ttl "$M/a/one" 300
+    assert_ttl "$M/a/b/two" 300
+    assert_no_ttl "$M/a/b"
+    assert_no_ttl "$M/outside"
+}
+
+@test "ttl gives its errors in words, and changes nothing" {
+    prepare
+    touch "$M/key" bare
+    assert_refused "'soon' is not a duration" ttlfs ttl "$M/key" soon
+    assert_refused "'-5' is not a duration" ttlfs ttl "$M/key" -5
+    assert_refused "over 100 years" ttlfs ttl "$M/key" 9999w
+    assert_refused "above zero" ttlfs ttl "$M" 0
+    assert_refused "No such file" ttlfs ttl "$M/missing"
+    assert_refused "not on a ttlfs mount" ttlfs ttl bare 5m
+    assert_no_ttl "$M/key"
+}
+
+@test "ls gives each key's size, time left, last use and path" {
+    prepare
+    mkdir "$M/dir"
+    ttlfs set --ttl 5m "$M/dir/a" 12345
+    touch -d @1700000000 "$M/b"
+    run -0 ttlfs ls
+    assert_line -n 0 $'0\tnever\t2023-11-14T22:13:20.000Z\tb\t'
+    assert_line -n 1 --regexp $'^5\t(300|2[7-9][0-9])\t20.*Z\tdir/a\t$'
+    assert_equal "${#lines[@]}" 2
+}
+
+@test "ls shows the command behind a run entry as it could be typed" {
+    prepare
+    cached echo 'a b' "it's" ''
+    assert_equal "$(ttlfs ls | cut -f5)" "echo 'a b' 'it'\"'\"'s' ''"
+}
+
+@test "ls cuts a long command short" {
+    prepare
+    cached true "$(printf "'%.0s" {1..3000})" more
+    assert_regex "$(ttlfs ls --json | jq -r '.[0].command')" '^true .*\.\.\.$'
+}
+
+@test "ls --json is one array, whatever the names" {
+    prepare
+    assert_prints "[]" ttlfs ls --json
+    ttlfs set --ttl 1h "$M/"$'a"\n' xy
+    touch "$M/"$'b\xff'
+    cached true
+    ttlfs ls --json >out
+    assert_prints '["a\"\n",2,true,null]' jq -c '.[0] | [.path, .size, .ttl > 3500, .command]' out
+    assert_prints '[3,null,"true"]' jq -c '[length, .[1].ttl, .[2].command]' out
+}
+
+@test "ls keeps a key on one line, with no control characters" {
+    prepare
+    touch "$M/"$'a\n\e[31m\tb'
+    ttlfs ls | cut -f4 >out
+    assert_prints 1 grep -cx 'a[[:print:]]*b' out
+}
+
+@test "ls on a terminal has headings and units" {
+    prepare
+    put 2K "$M/key"
+    NO_COLOR=1 run -0 on_terminal 'ttlfs ls'
+    assert_line -n 0 --regexp 'SIZE +LEFT +LAST USE +KEY'
+    assert_line -n 1 --regexp 'K +never .* ago +key'
+}
+
+@test "ls is not a use of any key" {
+    prepare
+    cached true
+    hits=$(counter hits)
+    ttlfs ls
+    assert counter_is hits "$hits"
+}
+
+@test "ls goes on past a directory that goes while it is inside" {
+    prepare
+    mkdir -p "$M/a/b"
+    call make-keys "$M/a/b" 4000
+    touch "$M/z"
+    ttlfs ls | {
+        read -r _
+        set_expires +0 "$M/a"
+        cut -f4 >out
+    }
+    assert_prints z tail -1 out
+}
+
+@test "flush removes every key below DIR, and keeps directories and their settings" {
+    prepare
+    mkdir -p "$M/a/b"
+    set_ttl 5m "$M/a/b"
+    touch "$M"/{outside,a/.hidden,a/b/key}
+    ttlfs set --pin "$M/a/pinned" v
+    assert_prints "" ttlfs flush "$M/a"
+    assert_prints "$M/outside" find "$M" ! -type d
+    assert_prints 300 attribute ttl "$M/a/b"
+    ttlfs flush
+    assert_names "$M" a
+}
+
+@test "flush removes a link, and not what it points to" {
+    prepare
+    mkdir bare
+    touch bare/mine
+    ln -s "$T/bare" "$M/link"
+    ttlfs flush
+    assert_names "$M"
+    assert_names bare mine
+}
+
+@test "flush --scope removes only that scope's entries" {
+    prepare
+    cached --scope a ./count
+    cached --scope b ./count
+    cached ./count
+    touch "$M/key"
+    ttlfs flush --scope a
+    assert_prints 4 cached --scope a ./count
+    assert_prints 2 cached --scope b ./count
+    assert_prints 3 cached ./count
+    assert [ -e "$M/key" ]
+}
+
+@test "ls and flush pass by other users' entries on a shared mount" {
+    share_programs
+    prepare allow_other
+    cached --scope a echo secret
+    as_uid 4321 ttlfs run --ttl 1h --scope a true
+    run -0 as_uid 4321 ttlfs ls
+    assert_output --regexp $'^[^\n]*\ttrue$'
+    assert_prints "" as_uid 4321 ttlfs flush --scope a
+    assert_names "$M/run-4321"
+    assert stored_is secret --scope a echo secret
+}
+
+@test "ls and flush refuse a directory that is not on ttlfs" {
+    mkdir bare
+    touch bare/mine
+    for command in ls flush; do
+        assert_refused "not on a ttlfs mount" ttlfs "$command" bare
+        assert_refused "nothing is mounted" ttlfs "$command"
+        assert_refused "'extra'" ttlfs "$command" bare extra
+    done
+    assert_names bare mine
+}
+
+@test "dir mounts the default mount once, and prints its path" {
+    assert_prints "$M" ttlfs dir
+    touch "$M/key"
+    assert is_mounted
+    assert_prints "$M" ttlfs dir
+    assert_names "$M" key
+}
+
+@test "dir replaces a dead mount" {
+    prepare
+    kill_daemon
+    assert_prints "$M" ttlfs dir
+    touch "$M/key"
+}
+
+@test "dir prints no path that is not on ttlfs" {
+    mkdir "$M"
+    touch "$M/mine"
+    assert_refused "not on a ttlfs mount" ttlfs dir
+}
+
+@test "each command explains itself" {
+    for command in run set del incr ttl ls flush dir; do
+        run -0 ttlfs "$command" --help
+        assert_line -n 0 --partial "Usage: ttlfs $command"
+    done
+}

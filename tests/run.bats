@@ -1,0 +1,334 @@
+#!/usr/bin/env bats
+# ttlfs run: what is replayed, and to whom.
+# shellcheck disable=SC2016 # the programs expand these
+
+load helpers
+load scripting
+
+@test "a second call replays the first" {
+    prepare
+    assert_prints 1 cached -- ./count
+    assert_prints 1 cached -- ./count
+    assert_runs 1
+}
+
+@test "an entry is one private file that has the TTL" {
+    prepare
+    cached -- ./count
+    assert_prints "600 1" stat -c '%a %h' "$(entries)"
+    assert_prints 700 stat -c %a "$M/run-$EUID"
+    assert_ttl "$(entries)" 3600
+    wait_until staging_is_empty
+}
+
+@test "options end at the command, even without --" {
+    prepare
+    assert_prints "--force -h" cached echo --force -h
+}
+
+@test "output and errors are replayed apart" {
+    prepare
+    program both 'echo out; printf err >&2'
+    for _ in miss hit; do
+        cached -- ./both >out 2>err
+        cmp out <(echo out)
+        cmp err <(printf err)
+    done
+    assert_runs 1
+}
+
+@test "output streams on a miss, and is replayed in the order in which it was seen" {
+    prepare
+    program turns 'echo a; await 1; echo b >&2; await 2; echo c'
+    in_background sh -c 'exec ttlfs run --ttl 1h ./turns >seen 2>&1'
+    wait_until grep -qs a seen
+    touch 1
+    wait_until grep -q b seen
+    touch 2
+    assert_exits 0 $!
+    assert_prints $'a\nb\nc' cached ./turns
+    assert_runs 1
+}
+
+@test "binary output is exact at every size around a block's end" {
+    prepare
+    head -c 1M /dev/urandom >random
+    program emit 'head -c "$1" random; printf "\0e" >&2'
+    sizes=(1 {130912..130926} 131072 1048576)
+    for size in "${sizes[@]}"; do
+        cached ./emit "$size" >miss 2>/dev/null
+        cached ./emit "$size" >hit 2>err
+        head -c "$size" random | cmp - hit
+        cmp miss hit
+        printf '\0e' | cmp - err
+    done
+    assert_runs "${#sizes[@]}"
+}
+
+@test "empty output is a result" {
+    prepare
+    program quiet :
+    assert_prints "" cached ./quiet
+    assert_prints "" cached ./quiet
+    assert_runs 1
+}
+
+@test "1 GiB is stored and replayed in constant memory" {
+    prepare size=1200M,evict_cap=100%
+    program huge 'head -c 1G /dev/zero'
+    for _ in miss hit; do
+        timeout 170 time -f %M -o peak_kib ttlfs run --ttl 1h ./huge | wc -c >bytes
+        assert_value bytes $((1 << 30))
+        assert [ "$(<peak_kib)" -lt 32768 ]
+    done
+    assert_runs 1
+}
+
+@test "different arguments never share a result" {
+    prepare
+    assert_prints 1 cached ./count 'a b'
+    assert_prints 2 cached ./count a b
+    assert_prints 3 cached ./count ab
+    assert_prints 4 cached ./count ab ''
+    assert_prints 5 cached ./count '' ab
+    assert_prints 1 cached ./count 'a b'
+}
+
+@test "different directories never share a result" {
+    prepare
+    mkdir other
+    assert_prints 1 cached "$T/count"
+    cd other
+    assert_prints 2 cached "$T/count"
+}
+
+@test "--no-cwd shares a result between directories" {
+    prepare
+    assert_prints 1 cached --no-cwd "$T/count"
+    cd /
+    assert_prints 1 cached --no-cwd "$T/count"
+}
+
+@test "a scope may hold any text" {
+    prepare
+    scopes=('' a A ../.. / $'a\n' $'\xff' -- "$(printf %05000d 0)")
+    for _ in miss hit; do
+        for i in "${!scopes[@]}"; do
+            assert_prints $((i + 1)) cached --scope "${scopes[i]}" ./count
+        done
+    done
+    assert_names "$M" "run-$EUID"
+}
+
+@test "TTLFS_SCOPE is the default scope" {
+    prepare
+    TTLFS_SCOPE=a assert_prints 1 cached ./count
+    TTLFS_SCOPE=b assert_prints 1 cached --scope a ./count
+    assert_prints 2 cached ./count
+}
+
+@test "TTLFS_TTL is the default TTL" {
+    prepare
+    TTLFS_TTL=5m ttlfs run ./count
+    assert_ttl "$(entries)" 300
+    TTLFS_TTL=5m cached --force ./count
+    assert_ttl "$(entries)" 3600
+}
+
+@test "--env tells unset, empty and each value apart" {
+    prepare
+    assert_prints 1 cached --env A --env B ./count
+    A='' assert_prints 2 cached --env A --env B ./count
+    A=x assert_prints 3 cached --env A --env B ./count
+    B=x assert_prints 4 cached --env A --env B ./count
+    A=x C=unnamed assert_prints 3 cached --env A --env B ./count
+}
+
+@test "--modtime tells a missing file and each time apart" {
+    prepare
+    assert_prints 1 cached --modtime file ./count
+    assert_prints 1 cached --modtime file ./count
+    touch -d @1000.000000001 file
+    assert_prints 2 cached --modtime file ./count
+    assert_prints 2 cached --modtime file ./count
+    touch -d @1000.000000002 file
+    assert_prints 3 cached --modtime file ./count
+}
+
+@test "an entry expires" {
+    prepare
+    ttlfs run --ttl 50ms ./count
+    let_pass 50
+    assert_prints 2 cached ./count
+}
+
+@test "--ttl never stores a result with no deadline" {
+    prepare ttl=1h
+    ttlfs run --ttl never ./count
+    assert_no_ttl "$(entries)"
+}
+
+@test "an entry older than the caller's TTL is a miss for that caller" {
+    prepare
+    cached ./count
+    let_pass 20
+    run -1 ttlfs run --ttl 20ms --cached-only ./count
+    assert_prints 1 cached ./count
+    assert_prints 2 ttlfs run --ttl 20ms ./count
+}
+
+@test "an entry from before a restart does not seem young" {
+    prepare
+    unshare --time --boottime 100000 true || skip "needs time namespaces"
+    unshare --time --boottime 100000 ttlfs run --ttl 1h ./count
+    let_pass 20
+    assert_prints 2 ttlfs run --ttl 20ms ./count
+}
+
+@test "a damaged entry is a miss" {
+    prepare
+    cached ./count
+    truncate -s -1 "$(entries)"
+    assert_prints 2 cached ./count
+}
+
+@test "a failure is passed on and not stored" {
+    prepare
+    program fails 'echo "$n"; exit 3'
+    run -3 cached ./fails
+    assert_output 1
+    assert_nothing_stored
+}
+
+@test "--cache-failures stores a failure for its own time, and replays its status" {
+    prepare
+    program fails 'echo "$n"; exit 3'
+    run -3 cached --cache-failures 5m ./fails
+    run -3 cached --cache-failures 5m ./fails
+    assert_output 1
+    assert_ttl "$(entries)" 300
+}
+
+@test "a stored failure is a miss for a caller without --cache-failures" {
+    prepare
+    program fails 'exit 3'
+    run -3 cached --cache-failures 5m ./fails
+    run -3 cached ./fails
+    assert_runs 2
+}
+
+@test "a command that cannot be run exits as under env, and is never stored" {
+    prepare
+    run -127 cached --cache-failures 5m ./missing
+    assert_output --partial ./missing
+    run -126 cached --cache-failures 5m ./runs
+    assert_nothing_stored
+}
+
+@test "the command's duration or date caps the entry's life" {
+    prepare
+    program token 'echo "$LIFE" >"$TTLFS_EXPIRES_FILE"'
+    for life in 5m 300 +5m "$(date -Is -d '5 min')" "$(date +%s -d '5 min')"; do
+        LIFE=$life cached --force ./token
+        assert_ttl "$(entries)" 300
+    done
+}
+
+@test "the command cannot lengthen the entry's life" {
+    prepare
+    cached sh -c 'echo 1w >"$TTLFS_EXPIRES_FILE"'
+    assert_ttl "$(entries)" 3600
+}
+
+@test "a result whose date has passed is not stored" {
+    prepare
+    assert_prints "" cached sh -c 'echo 2020-01-01T00:00:00Z >"$TTLFS_EXPIRES_FILE"'
+    assert_nothing_stored
+}
+
+@test "a result whose expiry is unreadable is not stored, with a warning" {
+    prepare
+    run -0 cached sh -c 'echo soon >"$TTLFS_EXPIRES_FILE"'
+    assert_output --partial "'soon' is neither"
+    assert_nothing_stored
+}
+
+@test "--force runs now and replaces the entry" {
+    prepare
+    cached ./count
+    assert_prints 2 cached --force ./count
+    assert_prints 2 cached ./count
+}
+
+@test "--forget drops only its entry, and runs nothing" {
+    prepare
+    cached ./count a
+    cached ./count b
+    assert_prints "" ttlfs run --forget ./count a
+    assert_prints "" ttlfs run --forget ./count a
+    assert_prints 2 cached ./count b
+    assert_prints 3 cached ./count a
+}
+
+@test "--cached-only replays a hit, and exits 1 on a miss without running" {
+    prepare
+    run -1 ttlfs run --cached-only ./count
+    assert_output ""
+    assert_runs 0
+    cached ./count
+    assert_prints 1 ttlfs run --cached-only ./count
+}
+
+@test "--dir makes a directory on a mount, and keeps its entries there" {
+    prepare
+    assert_prints 1 cached --dir "$M/a/b" ./count
+    assert_prints 1 cached --dir "$M/a/b" ./count
+    assert_names "$M/a/b" "run-$EUID"
+    assert_prints 2 cached ./count
+}
+
+@test "users of one mount never share or see a result" {
+    share_programs
+    prepare allow_other
+    for _ in miss hit; do
+        assert_prints 1 as_uid 4321 ttlfs run --ttl 1h ./count
+        assert_prints 2 as_uid 4322 ttlfs run --ttl 1h ./count
+        assert_prints 3 cached ./count
+    done
+    assert_error EACCES as_uid 4322 cat "$M"/run-4321/*
+}
+
+@test "nothing is stored in a home that belongs to another user" {
+    need_root
+    prepare allow_other
+    install -d -m 777 -o 4321 "$M/run-0"
+    run -0 cached ./count
+    assert_line 1
+    assert_line --partial "not cached"
+    assert_nothing_stored
+}
+
+@test "usage errors name the argument, and nothing is run or mounted" {
+    prepare_without_mount
+    assert_refused --ttl ttlfs run ./count
+    assert_refused "command to run" cached
+    assert_refused "command to run" cached --
+    assert_refused --ttl ttlfs run --ttl
+    assert_refused --bogus cached --bogus ./count
+    for ttl in soon 0 -5 5M 9999w ''; do
+        assert_refused "--ttl: '$ttl'" ttlfs run --ttl "$ttl" ./count
+    done
+    TTLFS_TTL=soon assert_refused TTLFS_TTL ttlfs run ./count
+    assert_refused --stale cached --stale 1h ./count
+    assert_refused --stale cached --stale soon ./count
+    assert_refused --cache-failures cached --cache-failures soon ./count
+    assert_refused A=b cached --env A=b ./count
+    for flag in --env --modtime --dir; do
+        assert_refused "$flag" cached "$flag" '' ./count
+    done
+    for flag in --warm --forget --cached-only; do
+        assert_refused "$flag" cached --force "$flag" ./count
+    done
+    assert_runs 0
+    assert is_gone "$M"
+}

@@ -1,0 +1,123 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2016 # the scripts expand these
+# What the suites of the scripting commands share.
+
+# prepare [OPTIONS]: a mount, no standard input, and ./count, which prints how often it has run.
+prepare() {
+    prepare_without_mount
+    mount_fs "$@"
+}
+
+prepare_without_mount() {
+    exec </dev/null
+    : >"$T/runs"
+    chmod 666 "$T/runs"
+    program count 'echo "$n"'
+    program slow 'await go; echo "$n"'
+}
+
+# program NAME BODY [PRELUDE]: makes ./NAME, a script that counts its runs. BODY has the count in
+# $n, and may `await FILE`, which gives up when the test is over. PRELUDE runs before it is counted.
+program() {
+    cat >"$T/$1" <<END
+#!/bin/sh
+await() { until [ -e "$T/\$1" ] || [ ! -e "$T/runs" ]; do sleep 0.02; done; }
+${3:-}
+n=\$((\$(wc -l <"$T/runs") + 1))
+echo \$\$ >>"$T/runs"
+$2
+END
+    chmod 755 "$T/$1"
+}
+
+# cached ARGUMENTS...
+cached() {
+    timeout 60 ttlfs run --ttl 1h "$@"
+}
+
+# start OUTPUT ARGUMENTS...: ttlfs in the background, with no signal ignored. $! is its pid.
+start() {
+    in_background env --default-signal ttlfs "${@:2}" >"$1"
+}
+
+# assert_prints TEXT COMMAND...: it succeeds, and prints just that.
+assert_prints() {
+    run "${@:2}"
+    assert_success
+    assert_output "$1"
+}
+
+# assert_exits STATUS PID
+assert_exits() {
+    local status=0
+    wait_until has_exited "$2" || return
+    wait "$2" || status=$?
+    assert_equal "$status" "$1"
+}
+
+runs_are() {
+    (($(wc -l <"$T/runs") == $1))
+}
+
+assert_runs() {
+    assert_equal "$(wc -l <"$T/runs")" "$1"
+}
+
+# pid_of_run N
+pid_of_run() {
+    sed -n "$1p" "$T/runs"
+}
+
+entries() {
+    find "$M" -path '*/run-*' -type f
+}
+
+assert_nothing_stored() {
+    assert_equal "$(entries)" ""
+}
+
+# waiters_are N: that many processes are waiting for locks on the mount.
+waiters_are() {
+    local device
+    device=$(mountpoint -d "$M") || return
+    printf -v device ' %02x:%02x:' "${device%:*}" "${device#*:}"
+    (($(grep -c -- "->.*$device" /proc/locks) == $1))
+}
+
+# Nothing is being written or locked, and nothing has been left behind.
+staging_is_empty() {
+    [[ -z $(ls -A "$M/.ttlfs/tmp") ]]
+}
+
+# stored_is TEXT ARGUMENTS...
+stored_is() {
+    [[ $(cached --cached-only "${@:2}") == "$1" ]]
+}
+
+# crowd N COMMAND...: runs N at once, and fails if any does.
+crowd() {
+    seq "$1" | timeout 120 xargs -P "$1" -I '{}' "${@:2}"
+}
+
+# kill_daemon: leaves a dead mount.
+kill_daemon() {
+    local pid
+    pid=$(counter pid) && kill -KILL "$pid" && wait_until has_exited "$pid"
+}
+
+# Lets other users run ttlfs, wherever it was built.
+share_programs() {
+    need_root
+    install -D -t "$T/bin" "$BUILD/ttlfs" "$BUILD/mount.ttlfs"
+    PATH=$T/bin:$PATH
+}
+
+# as_uid UID COMMAND...
+as_uid() {
+    timeout 60 setpriv --reuid="$1" --regid="$1" --clear-groups "${@:2}"
+}
+
+# on_terminal COMMAND: a shell runs it on a terminal, at which our standard input is typed.
+on_terminal() {
+    SHELL=/bin/bash timeout 60 env --default-signal script -qefc "$1" /dev/null
+}

@@ -1,0 +1,240 @@
+#!/usr/bin/env bats
+# ttlfs set and del.
+# shellcheck disable=SC2016 # the programs expand these
+
+load helpers
+load scripting
+
+has_staged_bytes() {
+    [[ -n $(find "$M/.ttlfs/tmp" -type f -size +0) ]]
+}
+
+@test "set stores a value exactly, with no newline added" {
+    prepare
+    assert_prints "" ttlfs set "$M/key" 'a b'
+    printf 'a b' | cmp - "$M/key"
+}
+
+@test "a value may be empty, negative, or like an option after --" {
+    prepare
+    ttlfs set "$M/empty" '' <<<unread
+    ttlfs set "$M/negative" -5
+    ttlfs set -- "$M/option" --nx
+    assert_prints -5--nx cat "$M"/{empty,negative,option}
+}
+
+@test "set stores binary standard input" {
+    prepare
+    head -c 1M /dev/urandom >random
+    ttlfs set "$M/key" <random
+    cmp random "$M/key"
+}
+
+@test "--ttl, --expires and --pin go with the value" {
+    prepare
+    ttlfs set --ttl 5m --pin "$M/a" v
+    ttlfs set --expires "$(date -Is -d '10 min')" "$M/b" v
+    assert_ttl "$M/a" 300
+    assert_prints 1 attribute pin "$M/a"
+    assert_ttl "$M/b" 600
+}
+
+@test "a TTL of 0 or a past date takes the old value away" {
+    prepare
+    for setting in --ttl=0 --ttl=0.000001 --expires=2020-01-01T00:00:00Z; do
+        echo old >"$M/key"
+        assert_prints "" ttlfs set "$setting" "$M/key" new
+        assert is_gone "$M/key"
+    done
+}
+
+@test "without --ttl, a key takes its directory's TTL, or keeps its own" {
+    prepare ttl=5m
+    ttlfs set "$M/key" 1
+    assert_ttl "$M/key" 300
+    set_ttl 1h "$M/key"
+    ttlfs set "$M/key" 2
+    assert_ttl "$M/key" 3600
+}
+
+@test "a new key follows the umask, and an old one keeps its mode" {
+    prepare
+    umask 027
+    ttlfs set "$M/key" 1
+    assert_prints 640 stat -c %a "$M/key"
+    chmod 600 "$M/key"
+    ttlfs set "$M/key" 2
+    assert_prints 600 stat -c %a "$M/key"
+}
+
+@test "a value is unseen until it is whole, and a killed set leaves the old one and no litter" {
+    prepare
+    ttlfs set "$M/key" old
+    used=$(counter used_bytes)
+    mkfifo fifo
+    exec 7<>fifo
+    in_background sh -c 'exec ttlfs set --ttl 1h "$1" <fifo' - "$M/key"
+    echo new >&7
+    wait_until has_staged_bytes
+    assert_value "$M/key" old
+    kill -KILL $!
+    wait_until staging_is_empty
+    assert_value "$M/key" old
+    assert_no_ttl "$M/key"
+    assert_names "$M" key
+    assert [ "$(counter used_bytes)" -lt $((used + 1024)) ]
+}
+
+@test "a value that does not fit leaves the old one" {
+    prepare size=1M,policy=noeviction
+    ttlfs set "$M/key" old
+    assert_refused "No space" ttlfs set "$M/key" </dev/zero
+    assert_refused "No space" ttlfs set "$M/key" -- yes
+    assert_value "$M/key" old
+}
+
+@test "--nx exits 1 if the key is there, and sets it once it has expired" {
+    prepare
+    ttlfs set --nx "$M/key" first
+    run -1 ttlfs set --nx "$M/key" second
+    assert_value "$M/key" first
+    set_ttl 0 "$M/key"
+    ttlfs set --nx "$M/key" third
+    assert_value "$M/key" third
+}
+
+@test "of 20 set --nx, one wins" {
+    prepare
+    run -0 crowd 20 sh -c 'ttlfs set --nx "$1" {} && echo {} || [ $? = 1 ]' - "$M/key"
+    assert_output "$(cat "$M/key")"
+}
+
+@test "set -- CMD stores the output, and passes the errors on" {
+    prepare
+    assert_prints err ttlfs set "$M/key" -- sh -c 'cat; echo err >&2' <<<out
+    assert_value "$M/key" out
+}
+
+@test "set -- CMD keeps the old value and passes the status on, if CMD fails" {
+    prepare
+    ttlfs set "$M/key" old
+    run -3 ttlfs set "$M/key" -- sh -c 'echo new; exit 3'
+    run -143 ttlfs set "$M/key" -- sh -c 'echo new; kill $$'
+    run -127 ttlfs set "$M/key" -- ./missing
+    assert_value "$M/key" old
+}
+
+@test "set -- CMD stores nothing after a signal, even if CMD exits 0" {
+    prepare
+    program traps 'echo half; await go' 'trap "exit 0" TERM'
+    start out set "$M/key" -- ./traps
+    wait_until runs_are 1
+    kill $!
+    assert_exits 125 $!
+    assert_names "$M"
+}
+
+@test "callers of set --nx -- CMD share one run, and all exit 0" {
+    prepare
+    in_background crowd 20 ttlfs set --nx "$M/key" -- ./slow
+    wait_until waiters_are 19
+    touch go
+    assert_exits 0 $!
+    ttlfs set --nx "$M/key" -- ./slow
+    assert_value "$M/key" 1
+    assert_runs 1
+}
+
+@test "a run of set --nx -- CMD neither holds up nor replaces a plain set" {
+    prepare
+    start out set --nx "$M/key" -- ./slow
+    wait_until runs_are 1
+    timeout 20 ttlfs set "$M/key" plain
+    touch go
+    assert_exits 0 $!
+    assert_value "$M/key" plain
+}
+
+@test "set --if-value acts only on that value" {
+    prepare
+    run -1 ttlfs set --if-value '' "$M/key" new
+    ttlfs set "$M/key" mine
+    for other in min mine2 '' --; do
+        run -1 ttlfs set "$M/key" new --if-value "$other"
+    done
+    assert_value "$M/key" mine
+    ttlfs set --if-value mine --ttl 5m "$M/key" new
+    assert_value "$M/key" new
+    assert_ttl "$M/key" 300
+}
+
+@test "--if-value ignores one final newline or CRLF, and nothing more" {
+    prepare
+    for ending in '\n' '\r\n'; do
+        printf 'v%b' "$ending" >"$M/key"
+        ttlfs del --if-value v "$M/key"
+    done
+    for ending in '\n\n' '\r' ' ' '\r\nx'; do
+        printf 'v%b' "$ending" >"$M/key"
+        run -1 ttlfs del --if-value v "$M/key"
+        assert [ -e "$M/key" ]
+    done
+}
+
+@test "of 20 set --if-value, one wins" {
+    prepare
+    ttlfs set "$M/key" free
+    run -0 crowd 20 sh -c 'ttlfs set --if-value free "$1" {} && echo {} || [ $? = 1 ]' - "$M/key"
+    assert_output "$(cat "$M/key")"
+}
+
+@test "del removes a key, and exits 1 if it is absent" {
+    prepare
+    touch "$M/key"
+    ttlfs del "$M/key"
+    assert_names "$M"
+    run -1 ttlfs del "$M/key"
+    assert_output ""
+}
+
+@test "another user can set, count and delete on a shared mount" {
+    share_programs
+    prepare allow_other
+    as_uid 4321 ttlfs set --ttl 5m "$M/key" 1
+    assert_prints 2 as_uid 4321 ttlfs incr "$M/key"
+    assert_refused "not permitted" as_uid 4322 ttlfs set "$M/key" 5
+    assert_refused "not permitted" as_uid 4322 ttlfs del "$M/key"
+    as_uid 4321 ttlfs del --if-value 2 "$M/key"
+}
+
+@test "set and del refuse a path that is not on ttlfs" {
+    prepare
+    echo mine >bare
+    ln -s "$T" "$M/outside"
+    for path in bare "$M/outside/bare"; do
+        assert_refused "not on a ttlfs mount" ttlfs set "$path" -- ./count
+        assert_refused "not on a ttlfs mount" ttlfs del "$path"
+    done
+    assert_value bare mine
+    assert_runs 0
+}
+
+@test "usage errors name the argument, and nothing is run or changed" {
+    prepare
+    mkdir "$M/dir"
+    assert_refused "too few" ttlfs set
+    assert_refused "too few" ttlfs del
+    assert_refused "'extra'" ttlfs set "$M/key" v extra
+    assert_refused "'extra'" ttlfs del "$M/key" extra
+    assert_refused "'v'" ttlfs set "$M/key" v -- ./count
+    assert_refused "command to run" ttlfs set "$M/key" --
+    assert_refused "--ttl: 'soon'" ttlfs set --ttl soon "$M/key" -- ./count
+    assert_refused "--expires: '30'" ttlfs set --expires 30 "$M/key" v
+    assert_refused --expires ttlfs set --ttl 1 --expires +1 "$M/key" v
+    assert_refused --if-value ttlfs set --nx --if-value a "$M/key" v
+    assert_refused "Is a directory" ttlfs set "$M/dir" -- ./count
+    assert_refused "Is a directory" ttlfs del "$M/dir"
+    assert_refused "$M/missing" ttlfs set "$M/missing/key" v
+    assert_runs 0
+    assert_names "$M" dir
+}
