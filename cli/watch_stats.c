@@ -6,12 +6,11 @@ static void take(struct stats *stats, const char *name, const char *value)
     const struct {
         const char *name;
         uint64_t *number;
-    } numbers[] = {
+    } numbers[] = {{"pid", &stats->pid},
+                   {"pid_namespace", &stats->pid_namespace},
 #define X(counter, kind, meaning) {#counter, &stats->counters.counter},
-        STORE_COUNTERS(X)
+                   STORE_COUNTERS(X)
 #undef X
-            {"pid", &stats->pid},
-        {"pid_namespace", &stats->pid_namespace},
     };
 
     if (strcmp(name, "version") == 0)
