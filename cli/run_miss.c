@@ -1,6 +1,7 @@
 /* Running the command and storing its result. Nothing that goes wrong with the cache fails it. */
 #include <dirent.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/xattr.h>
 
@@ -186,6 +187,18 @@ static void store(const struct runner *runner, int status, enum input_level inpu
         report("cannot write to %s: %m" NOT_CACHED, run->directory);
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* Under `ulimit -f` a large entry must only fail. An ignored signal would pass to the command. */
+static void survive_size_limit(void)
+{
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        (void)signal(SIGXFSZ, SIG_IGN);
+}
+
 static int execute(struct runner *runner, bool stores_failures)
 {
     const struct run *run = runner->run;
@@ -196,6 +209,7 @@ static int execute(struct runner *runner, bool stores_failures)
 
     clock_update(&now);
     runner->start_wall_ns = now.wall_ns;
+    survive_size_limit();
     entry_begin(runner->entry, runner->output.file, run);
     if (!run->input_is_in_key)
         input_watch_begin(&watch);

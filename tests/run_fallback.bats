@@ -135,3 +135,10 @@ assert_runs_uncached() {
     assert_nothing_stored
     wait_until staging_is_empty
 }
+
+@test "output beyond the caller's file size limit still reaches the caller whole" {
+    prepare
+    timeout 60 prlimit --fsize=4096 ttlfs run --ttl 1h seq 100000 2>err | cmp - <(seq 100000)
+    assert grep -q "not cached" err
+    assert_nothing_stored
+}
