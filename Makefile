@@ -54,7 +54,7 @@ JOBS        := -j$(shell nproc)
 all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs
 
 $(BUILD)/mount.ttlfs: $(DAEMON)
-	$(LINK) $(FUSE_LIBS) -pthread -lm
+	$(LINK) $(FUSE_LIBS) -ljemalloc -pthread -lm
 
 # Each shared library would add to the start of every cached call, so the command loads only libc.
 $(BUILD)/ttlfs: $(COMMAND)
@@ -69,7 +69,7 @@ $(BUILD)/obj/%.o: %.c
 # The unit tests make allocations fail by wrapping these.
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(STORE)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray -lcmocka -lm
+	$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray -lcmocka -ljemalloc -lm
 
 $(BUILD)/tests/bench: $(call objects,tests/bench/*.c)
 	@mkdir -p $(@D)

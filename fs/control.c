@@ -64,7 +64,7 @@ static struct snapshot *snapshot_new(struct fs *fs, const struct node *node)
         if (node->fixture == CONTROL_STATS)
             print_stats(fs, out);
         else if (node->fixture == CONTROL_SETTING)
-            option_find(node->names->name)->print(&fs->options, out);
+            option_find(node_name(node, 0)->name)->print(&fs->options, out);
         const bool failed = ferror(out);
         if (fclose(out) == 0 && !failed)
             return snapshot;
@@ -112,7 +112,7 @@ void control_read(fuse_req_t request, const struct node *node, size_t size, off_
 void control_write(fuse_req_t request, const struct node *node, const char *data, size_t size)
 {
     if (node->fixture == CONTROL_SETTING)
-        tune(request, option_find(node->names->name), data, size);
+        tune(request, option_find(node_name(node, 0)->name), data, size);
     else
         fuse_reply_err(request, EPERM);
 }

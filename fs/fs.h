@@ -26,10 +26,16 @@
 struct reaper {
     pthread_t thread;
     int timer;
-    int64_t wake_ns;     /* what the timer is set to */
-    int64_t round_ns;    /* when the next round of sampling is due */
-    uint64_t peak_bytes; /* the most in use since memory last went back to the system */
+    int64_t wake_ns;  /* what the timer is set to */
+    int64_t round_ns; /* when the next round of sampling is due */
     bool stopping;
+};
+
+/* Where store_freed_bytes stood at the last of each. */
+struct memory {
+    uint64_t freed_at_look;
+    uint64_t freed_at_compaction;
+    bool is_compacting;
 };
 
 /* A write to a setting, waiting for its answer. */
@@ -48,6 +54,7 @@ struct fs {
     struct store *store;
     struct instant now;
     struct reaper reaper;
+    struct memory memory;
 
     struct hold *holds;
     unsigned anonymous_holds;
@@ -98,6 +105,16 @@ void reaper_reschedule(struct fs *fs);
 /* After a change of settings: a new rate must not wait for the old period. */
 void reaper_retime(struct fs *fs);
 
+/* memory.c */
+
+bool memory_needs_tending(const struct fs *fs);
+
+/* Gives up the lock for a while. */
+void memory_tend(struct fs *fs);
+
+/* Returns false once there is nothing left to move. */
+bool memory_compact_step(struct fs *fs);
+
 /* lease.c */
 
 struct store_observer lease_observer(struct fs *fs);
@@ -111,6 +128,9 @@ struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node
 
 /* Asks the kernel to fetch a node's attributes again. */
 void lease_revoke_attributes(const struct fs *fs, const struct node *node);
+
+/* Saves the first reader a READ. No other handle may be open, or it might have the page locked. */
+void lease_push_contents(const struct fs *fs, const struct node *node);
 
 /* Asks the kernel to drop the inodes of the nodes freed so far. */
 void lease_prune(struct fs *fs);

@@ -33,6 +33,8 @@ static struct hold *find(const struct fs *fs, pid_t thread)
 
 static void move_to(struct fs *fs, struct hold *hold, struct node *node)
 {
+    if (node && node->holds >= STORE_MOST_HOLDS)
+        return;
     if (node)
         store_hold(fs->store, node);
     if (hold->node)
@@ -80,7 +82,7 @@ static struct hold *hold_of(fuse_req_t request, fuse_ino_t id)
         return find(fs, thread);
     for (pid_t key = -1; key >= -ANONYMOUS_HOLDS; key--) {
         struct hold *hold = find(fs, key);
-        if (hold && hold->node->id == id)
+        if (hold && hold->node && hold->node->id == id)
             return hold;
     }
     return NULL;

@@ -17,8 +17,7 @@
 #define DEADLINE_MARGIN (100 * MILLISECOND)
 #define EXPECTED_DELAY  (50 * MILLISECOND)
 
-/* A TTL is mostly set just after a file is made, and with no lease out it need not wait. */
-#define UNLEASED_YOUTH SECOND
+#define PAGE_BYTES 4096
 
 /* FUSE_NOTIFY_PRUNE, from Linux 6.18, which older headers and libfuse lack. */
 #define NOTIFY_PRUNE 9
@@ -28,10 +27,15 @@ static double in_seconds(int64_t duration_ns)
     return (double)duration_ns / (double)SECOND;
 }
 
-static bool is_young(const struct fs *fs, const struct node *node)
+static bool may_lease_name(const struct fs *fs, const struct node *node)
 {
-    return !S_ISDIR(node->mode) && !node->fixture &&
-           fs->now.boot_ns - node->born_ns < UNLEASED_YOUTH;
+    /* The one name of the staging place stands for a different node to each user. */
+    if (node->fixture)
+        return node->fixture != FIXTURE_STAGING || !fs->options.allow_other;
+
+    /* A TTL is mostly set just after a file is made, and with no lease out it need not wait. */
+    return S_ISDIR(node->mode) ||
+           (!store_is_newborn(fs->store, node) && !node->holds && !node->staged);
 }
 
 double lease_for_attributes(const struct fs *fs, const struct node *node)
@@ -55,9 +59,7 @@ struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node
     };
 
     store_stat(node, &entry.attr);
-    /* The one name of the staging place stands for a different node to each user. */
-    const bool depends_on_caller = node->fixture == FIXTURE_STAGING && fs->options.allow_other;
-    if (!is_young(fs, node) && !node->holds && !node->staged && !depends_on_caller)
+    if (may_lease_name(fs, node))
         entry.entry_timeout = entry.attr_timeout;
     return entry;
 }
@@ -71,6 +73,21 @@ static void invalidate(const struct fs *fs, const struct node *node, bool with_p
 void lease_revoke_attributes(const struct fs *fs, const struct node *node)
 {
     invalidate(fs, node, false);
+}
+
+void lease_push_contents(const struct fs *fs, const struct node *node)
+{
+    /* A write leaves whole pages in the cache, but not the last part of one. */
+    const uint64_t start = value_size(&node->value) / PAGE_BYTES * PAGE_BYTES;
+    const char *data;
+    const size_t length = value_read(&node->value, start, PAGE_BYTES, &data);
+
+    if (length > 0 && start + length == value_size(&node->value)) {
+        struct fuse_bufvec contents = FUSE_BUFVEC_INIT(length);
+        contents.buf[0].mem = (void *)data;
+        /* After a failure the kernel simply asks. */
+        (void)fuse_lowlevel_notify_store(fs->session, node->id, (off_t)start, &contents, 0);
+    }
 }
 
 void lease_prune(struct fs *fs)
@@ -105,7 +122,7 @@ static void on_deadline_advanced(void *context, const struct node *node, int64_t
     if (deadline_ns >= leases_end_ns)
         return;
     lease_revoke_attributes(fs, node);
-    if (!is_young(fs, node))
+    if (node->leased)
         fs->reply_after_ns = MAX(fs->reply_after_ns, leases_end_ns);
 }
 

@@ -1,5 +1,4 @@
 /* mount.ttlfs: the daemon's start and end. */
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/random.h>
@@ -11,9 +10,6 @@
 #include "fs/report.h"
 
 #define NO_PARENT (-1)
-
-/* Below this, rewriting a large value would hand its pages back and fault them in each time. */
-#define KEPT_FREE_BYTES (4 << 20)
 
 /*
  * Forks. The parent exits once the child writes to the returned pipe, or fails if it never does.
@@ -73,7 +69,6 @@ static int create_store(struct fs *fs)
 
     if (getrandom(&config.seed, sizeof config.seed, 0) < 0)
         return report("cannot seed the store: %m");
-    (void)mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
     clock_update(&fs->now);
     fs->store = store_new(&config, fs->now);
     return fs->store && control_create(fs) == 0 ? 0 : report("out of memory");

@@ -23,13 +23,21 @@ static void drop_privileges(fuse_req_t request, struct node *node)
         lease_revoke_attributes(fs_of(request), node);
 }
 
-static void open_node(fuse_req_t request, struct node *node, struct fuse_file_info *file, int flags)
+/* Returns false if it has replied with an error. */
+static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_info *file, int flags)
 {
-    file->fh = store_open(fs_of(request)->store, node, flags);
+    const uint64_t id = node->id;
+    store_handle handle = 0;
+    const int error = store_open(fs_of(request)->store, node, flags, &handle);
+
+    file->fh = handle;
     file->keep_cache = true; /* Every write passes through the kernel's cache. */
-    if (flags & O_TRUNC && !(flags & O_CREAT))
+    if (!error && flags & O_TRUNC && !(flags & O_CREAT))
         drop_privileges(request, node);
-    hold_end(request, node->id);
+    hold_end(request, id);
+    if (error)
+        fuse_reply_err(request, -error);
+    return !error;
 }
 
 static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
@@ -41,7 +49,10 @@ static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
         control_open(request, node, file);
         return;
     }
-    open_node(request, node, file, file->flags & ~O_CREAT);
+    if (!open_node(request, node, file, file->flags & ~O_CREAT))
+        return;
+    if (node->unread && node->opens == 1 && (file->flags & O_ACCMODE) == O_RDONLY)
+        lease_push_contents(fs_of(request), node);
     reply_opened(request, file);
 }
 
@@ -50,7 +61,8 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
 {
     struct fs *fs = fs_of(request);
     const struct fuse_ctx *caller = fuse_req_ctx(request);
-    const struct node_spec spec = {.mode = mode, .uid = caller->uid, .gid = caller->gid};
+    const struct node_spec spec = {
+        .mode = mode, .uid = caller->uid, .gid = caller->gid, .opens_at_once = true};
     struct node *parent = resolve(request, parent_id);
     if (!parent)
         return;
@@ -73,12 +85,13 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
         return;
     }
 
-    open_node(request, node, file, flags);
+    if (!open_node(request, node, file, flags))
+        return;
     struct fuse_entry_param entry = lease_entry(fs, node);
     if (!(flags & O_CREAT))
         entry.attr_timeout = 0; /* Its other writer may overtake this reply. */
     if (fuse_reply_create(request, &entry, file) == 0)
-        store_reference(node);
+        store_reference(node, entry.entry_timeout > 0);
 }
 
 static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)

@@ -10,11 +10,6 @@ struct page {
     size_t length;
 };
 
-static struct listing *listing_of(const struct fuse_file_info *file)
-{
-    return (struct listing *)(uintptr_t)file->fh;
-}
-
 /* Returns false if the page is full. */
 static bool add(struct page *page, const char *name, struct node *node, uint64_t position)
 {
@@ -30,12 +25,11 @@ static bool add(struct page *page, const char *name, struct node *node, uint64_t
         return false;
     page->length += length;
     if (page->with_attributes && position > LISTING_START)
-        store_reference(node);
+        store_reference(node, entry.entry_timeout > 0);
     return true;
 }
 
-static void fill(struct page *page, struct node *directory, struct listing *listing,
-                 uint64_t position)
+static void fill(struct page *page, struct node *directory, uint64_t position)
 {
     struct store *store = fs_of(page->request)->store;
     struct node *parent = node_parent(directory);
@@ -44,15 +38,14 @@ static void fill(struct page *page, struct node *directory, struct listing *list
         return;
     if (position < 2 && !add(page, "..", parent ? parent : directory, 2))
         return;
-    for (const struct entry *entry; (entry = store_list(store, listing, position));) {
-        position = entry->position;
+    for (const struct entry *entry; (entry = store_list(store, directory, position));) {
+        position = store_position(entry);
         if (!add(page, entry->name, entry->node, position))
             return;
     }
 }
 
-static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-                 const struct fuse_file_info *file, bool with_attributes)
+static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, bool with_attributes)
 {
     struct node *directory = resolve(request, id);
     if (!directory)
@@ -63,7 +56,7 @@ static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
         fuse_reply_err(request, ENOMEM);
         return;
     }
-    fill(&page, directory, listing_of(file), (uint64_t)offset);
+    fill(&page, directory, (uint64_t)offset);
     fuse_reply_buf(request, page.buffer, page.length);
     free(page.buffer);
 }
@@ -71,13 +64,15 @@ static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
 static void op_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                        struct fuse_file_info *file)
 {
-    list(request, id, size, offset, file, false);
+    (void)file;
+    list(request, id, size, offset, false);
 }
 
 static void op_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                            struct fuse_file_info *file)
 {
-    list(request, id, size, offset, file, true);
+    (void)file;
+    list(request, id, size, offset, true);
 }
 
 static void op_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
@@ -86,17 +81,20 @@ static void op_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     if (!directory)
         return;
 
-    file->fh = (uintptr_t)store_open_listing(fs_of(request)->store, directory);
-    if (file->fh)
-        fuse_reply_open(request, file);
+    const int error = store_open_directory(fs_of(request)->store, directory);
+    if (error)
+        fuse_reply_err(request, -error);
     else
-        fuse_reply_err(request, ENOMEM);
+        fuse_reply_open(request, file);
 }
 
 static void op_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
-    (void)id;
-    store_close_listing(fs_of(request)->store, listing_of(file));
+    (void)file;
+    struct node *directory = resolve(request, id);
+    if (!directory)
+        return;
+    store_close_directory(fs_of(request)->store, directory);
     fuse_reply_err(request, 0);
 }
 

@@ -9,7 +9,7 @@ static void reply_entry(fuse_req_t request, int error, struct node *node)
     }
     const struct fuse_entry_param entry = lease_entry(fs_of(request), node);
     if (fuse_reply_entry(request, &entry) == 0)
-        store_reference(node);
+        store_reference(node, entry.entry_timeout > 0);
 }
 
 static void op_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name)

@@ -1,5 +1,4 @@
 /* The background thread: it removes dead keys, and gives freed memory back to the system. */
-#include <malloc.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -13,17 +12,6 @@
 
 /* A round of sampling may work for this part of the time between rounds. */
 #define ROUND_BUDGET_DIVISOR 4
-
-/* Giving memory back walks the whole heap, so it waits until there is this much to give. */
-#define TRIM_BYTES (UINT64_C(4) << 20)
-#define TRIM_DELAY (100 * MILLISECOND)
-
-static bool should_trim(const struct fs *fs)
-{
-    const uint64_t peak_bytes = fs->reaper.peak_bytes;
-    const uint64_t used_bytes = store_counters(fs->store)->used_bytes;
-    return used_bytes + MAX(TRIM_BYTES, peak_bytes / 8) <= peak_bytes;
-}
 
 static void set_timer(struct reaper *reaper, int64_t wake_ns)
 {
@@ -39,16 +27,13 @@ void reaper_reschedule(struct fs *fs)
     struct reaper *reaper = &fs->reaper;
     int64_t wake_ns = NEVER;
 
-    if (tune_is_pending(fs))
+    if (tune_is_pending(fs) || memory_needs_tending(fs))
         wake_ns = 0;
     else if (fs->options.expiry == EXPIRY_SAMPLE)
         wake_ns = reaper->round_ns;
     else if (fs->options.expiry == EXPIRY_TIMER)
         wake_ns = store_next_due(fs->store);
 
-    reaper->peak_bytes = MAX(reaper->peak_bytes, store_counters(fs->store)->used_bytes);
-    if (should_trim(fs))
-        wake_ns = MIN(wake_ns, fs->now.boot_ns + TRIM_DELAY);
     if (wake_ns < reaper->wake_ns)
         set_timer(reaper, wake_ns);
 }
@@ -103,9 +88,9 @@ static void do_what_is_due(struct fs *fs)
     }
     lease_prune(fs);
 
-    if (should_trim(fs)) {
-        reaper->peak_bytes = store_counters(fs->store)->used_bytes;
-        malloc_trim(0);
+    if (memory_needs_tending(fs)) {
+        sweep(fs, memory_compact_step, TURN);
+        memory_tend(fs);
     }
 }
 

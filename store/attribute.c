@@ -3,7 +3,7 @@
 #include <linux/limits.h>
 #include <sys/xattr.h>
 
-#include "store/cost.h"
+#include "store/allocator.h"
 #include "store/setting.h"
 
 #define NAMESPACE "user."
@@ -33,7 +33,8 @@ static ssize_t finish(const struct output *output)
 
 static size_t attribute_bytes(const char *name, size_t length)
 {
-    return offsetof(struct attribute, name) + strlen(name) + 1 + length;
+    return MAX(offsetof(struct attribute, name) + strlen(name) + 1 + length,
+               sizeof(struct attribute));
 }
 
 static uint32_t attribute_cost(const struct attribute *attribute)
@@ -41,9 +42,14 @@ static uint32_t attribute_cost(const struct attribute *attribute)
     return (uint32_t)allocation_cost(attribute_bytes(attribute->name, attribute->length));
 }
 
+static struct attribute *first_plain(const struct node *node)
+{
+    return node->has_extras ? node->extras->attributes : NULL;
+}
+
 static struct attribute *find_plain(const struct node *node, const char *name)
 {
-    struct attribute *attribute = node->attributes;
+    struct attribute *attribute = first_plain(node);
     while (attribute && strcmp(attribute->name, name) != 0)
         attribute = attribute->next;
     return attribute;
@@ -51,7 +57,7 @@ static struct attribute *find_plain(const struct node *node, const char *name)
 
 static void list_plain(const struct node *node, struct output *output)
 {
-    for (const struct attribute *each = node->attributes; each; each = each->next)
+    for (const struct attribute *each = first_plain(node); each; each = each->next)
         append(output, each->name, strlen(each->name) + 1);
 }
 
@@ -59,7 +65,8 @@ static int remove_plain(struct store *store, struct node *node, struct attribute
 {
     if (!attribute)
         return -ENODATA;
-    LL_DELETE(node->attributes, attribute);
+    LL_DELETE(node->extras->attributes, attribute);
+    node->extras->cost -= attribute_cost(attribute);
     node_charge(store, node, -(int64_t)attribute_cost(attribute));
     free(attribute);
     return 0;
@@ -85,10 +92,11 @@ static int set_plain(struct store *store, struct node *node, const char *name, c
     const size_t bytes = attribute_bytes(name, length);
     const uint64_t cost = allocation_cost(bytes);
     const uint64_t growth = cost - (old ? MIN(cost, attribute_cost(old)) : 0);
-    const int error = evict_make_room(store, growth, evict_allowed(store, node->overhead + growth));
+    const uint64_t total = growth + (node->has_extras ? node->extras->cost : 0);
+    const int error = extras_ensure(store, node, growth, evict_allowed(store, total));
     if (error)
         return error;
-    struct attribute *attribute = malloc(MAX(bytes, sizeof *attribute));
+    struct attribute *attribute = malloc(bytes);
     if (!attribute)
         return -ENOMEM;
     attribute->length = (uint32_t)length;
@@ -97,20 +105,24 @@ static int set_plain(struct store *store, struct node *node, const char *name, c
         memcpy(attribute->name + name_bytes, value, length);
 
     remove_plain(store, node, old);
-    LL_PREPEND(node->attributes, attribute);
+    LL_PREPEND(node->extras->attributes, attribute);
+    node->extras->cost += (uint32_t)cost;
     node_charge(store, node, (int64_t)cost);
     return 0;
 }
 
-uint32_t attributes_free(struct node *node)
+void attributes_free(struct node *node)
 {
-    uint32_t cost = 0;
-
-    for (struct attribute *attribute; (attribute = node->attributes); free(attribute)) {
-        node->attributes = attribute->next;
-        cost += attribute_cost(attribute);
+    for (struct attribute *attribute; (attribute = node->extras->attributes); free(attribute)) {
+        node->extras->attributes = attribute->next;
+        node->extras->cost -= attribute_cost(attribute);
     }
-    return cost;
+}
+
+void attributes_relocate(struct node *node)
+{
+    for (struct attribute **link = &node->extras->attributes; *link; link = &(*link)->next)
+        *link = relocated(*link, attribute_bytes((*link)->name, (*link)->length));
 }
 
 bool store_supports_attribute(const char *name)

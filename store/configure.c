@@ -14,11 +14,18 @@ void store_configure(struct store *store, const struct store_settings *settings)
 
     store->settings = *settings;
     set_size(store, MAX(settings->size_bytes, old.size_bytes));
-    if (settings->policy != old.policy) {
-        const bool was_reranking = store->unadopted_slots > 0 && store->reranks;
-        store->reranks = was_reranking || settings->policy->rank != old.policy->rank;
+    if (settings->policy->rank != old.policy->rank)
+        configure_restart_policy(store);
+    else if (settings->policy != old.policy)
         store->unadopted_slots = store->ids.count;
-    }
+}
+
+void configure_restart_policy(struct store *store)
+{
+    history_clear(&store->policy_state.history);
+    store->policy_state = (struct policy_state){0};
+    store->unadopted_slots = store->ids.count;
+    store->reranks = true;
 }
 
 bool store_adopt_next(struct store *store)
@@ -29,10 +36,11 @@ bool store_adopt_next(struct store *store)
     struct node *node = ids_tenant(&store->ids, store->unadopted_slots--);
     if (node) {
         store_hold(store, node);
-        if (store->reranks && node_has_value(node))
+        if (store->reranks)
             evict_note(store, node, KEY_ADOPTED);
         store_unhold(store, node);
     }
+    store->reranks &= store->unadopted_slots > 0;
     return true;
 }
 

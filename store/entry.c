@@ -1,4 +1,4 @@
-/* The links between directories, names and nodes, and the counts that follow from them. */
+/* Giving names to nodes and taking them away, with the costs and counts that follow. */
 #include "store/internal.h"
 
 bool entry_is_listed(const struct entry *entry)
@@ -6,63 +6,133 @@ bool entry_is_listed(const struct entry *entry)
     return !entry->node->fixture || entry->parent->fixture;
 }
 
+static struct entry **names_of(struct node *node)
+{
+    return node->has_extras ? node->extras->names : &node->name;
+}
+
+/* Where the entry's node keeps it. */
+static struct entry **slot_of(const struct entry *entry)
+{
+    struct entry **slot = names_of(entry->node);
+    while (*slot != entry)
+        slot++;
+    return slot;
+}
+
+/* Counts a name of the node in (+1) or out (-1). */
+static void count_name(struct store *store, struct node *node, const struct entry *entry, int step)
+{
+    const int32_t cost = step * (int32_t)names_cost(entry->hh.keylen);
+
+    if (node->has_extras)
+        node->extras->cost += (uint32_t)cost;
+    if (S_ISDIR(node->mode) && (!node->fixture || entry->parent->fixture))
+        entry->parent->directory->subdirectories += (uint32_t)step;
+    node_charge(store, node, cost);
+}
+
+static void bind(struct store *store, struct node *node, struct entry **slot, struct entry *entry)
+{
+    *slot = entry;
+    entry->node = node;
+    node->staged = entry->parent->fixture == FIXTURE_STAGING;
+    count_name(store, node, entry, +1);
+}
+
+static void unbind(struct store *store, const struct entry *entry)
+{
+    struct node *node = entry->node;
+    struct entry **slot = slot_of(entry);
+
+    count_name(store, node, entry, -1);
+    if (!node->has_extras) {
+        node->name = NULL;
+        return;
+    }
+    struct entry **end = &node->extras->names[--node->extras->links];
+    memmove(slot, slot + 1, (size_t)(end - slot) * sizeof *slot);
+    (void)extras_fit_names(node, node->extras->links); /* Shrinking cannot fail. */
+}
+
 struct entry *entry_new(struct store *store, struct node *parent, const char *name)
 {
     struct entry *entry = names_add(&store->names, parent, name);
-    if (!entry)
+    if (entry && directory_add(entry) != 0) {
+        names_delete(&store->names, entry);
         return NULL;
-    entry->position = ++parent->directory->last_position;
-    DL_PREPEND(parent->directory->entries, entry);
+    }
     evict_refile(store, parent);
     return entry;
 }
 
-/* Counts a name in (+1) or out (-1). */
-static void count_name(struct store *store, const struct entry *entry, int step)
+static void entry_free(struct store *store, struct entry *entry)
 {
-    struct node *node = entry->node;
+    struct node *parent = entry->parent;
 
-    node_charge(store, node, step * (int64_t)names_cost(entry->name));
-    if (S_ISDIR(node->mode))
-        entry->parent->directory->subdirectories += entry_is_listed(entry) ? (uint32_t)step : 0;
-    else if (!entry->parent->fixture && node->links == (step > 0 ? 0 : 1))
-        store->counters.keys += (uint64_t)step;
-    node->links += (uint32_t)step;
+    directory_remove(entry);
+    names_delete(&store->names, entry);
+    if (parent->directory->entries == 0) {
+        parent->rank = store->now.boot_ns;
+        node_refile(store, parent);
+    }
 }
 
-void entry_bind(struct store *store, struct entry *entry, struct node *node, bool as_oldest)
+struct entry *entry_add(struct store *store, struct node *parent, const char *name,
+                        struct node *node)
 {
-    entry->node = node;
-    node->staged = entry->parent->fixture == FIXTURE_STAGING;
-    if (as_oldest)
-        DL_PREPEND2(node->names, entry, prev_name, next_name);
-    else
-        DL_APPEND2(node->names, entry, prev_name, next_name);
-    count_name(store, entry, +1);
-}
+    const uint32_t links = node_links(node);
 
-void entry_unbind(struct store *store, struct entry *entry)
-{
-    count_name(store, entry, -1);
-    DL_DELETE2(entry->node->names, entry, prev_name, next_name);
-    entry->node = NULL;
+    assert(links == 0 || node->has_extras);
+    if (node->has_extras && !extras_fit_names(node, links + 1))
+        return NULL;
+    struct entry *entry = entry_new(store, parent, name);
+    if (!entry)
+        return NULL;
+    if (node->has_extras)
+        node->extras->links++;
+    bind(store, node, &names_of(node)[links], entry);
+    return entry;
 }
 
 void entry_delete(struct store *store, struct entry *entry)
 {
-    struct node *parent = entry->parent;
-    struct listing *listing;
+    unbind(store, entry);
+    entry_free(store, entry);
+}
 
-    entry_unbind(store, entry);
-    DL_FOREACH (parent->directory->listings, listing) {
-        if (listing->cursor == entry)
-            listing->cursor = entry->next;
-    }
-    DL_DELETE(parent->directory->entries, entry);
-    names_delete(&store->names, entry);
+void entry_move(struct store *store, struct entry *from, struct entry *to)
+{
+    count_name(store, from->node, from, -1);
+    bind(store, from->node, slot_of(from), to);
+    entry_free(store, from);
+}
 
-    if (!parent->directory->entries) {
-        parent->rank = store->now.boot_ns;
-        node_refile(store, parent);
-    }
+void entry_replace(struct store *store, struct entry *from, struct entry *to)
+{
+    unbind(store, to);
+    entry_move(store, from, to);
+}
+
+void entry_exchange(struct store *store, struct entry *first, struct entry *second)
+{
+    struct node *const nodes[] = {first->node, second->node};
+    struct entry **const slots[] = {slot_of(first), slot_of(second)};
+
+    count_name(store, nodes[0], first, -1);
+    count_name(store, nodes[1], second, -1);
+    bind(store, nodes[0], slots[0], second);
+    bind(store, nodes[1], slots[1], first);
+}
+
+void entry_relocate(struct store *store, struct node *node, uint32_t index)
+{
+    struct entry *old = node_name(node, index);
+    struct entry *new = names_add(&store->names, old->parent, old->name);
+    if (!new)
+        return;
+    new->node = node;
+    names_of(node)[index] = new;
+    directory_put(new, old->cell);
+    names_delete(&store->names, old);
 }

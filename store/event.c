@@ -1,6 +1,4 @@
 /* Telling the client what became of each name. */
-#include <string.h>
-
 #include "store/internal.h"
 
 const char *const cause_names[] = {
@@ -16,44 +14,39 @@ void event_for_name(const struct store *store, enum cause cause, const struct en
 
 void event_for_node(const struct store *store, enum cause cause, const struct node *node)
 {
-    for (const struct entry *name = node->names; name; name = name->next_name)
-        event_for_name(store, cause, name);
+    for (uint32_t i = 0; i < node_links(node); i++)
+        event_for_name(store, cause, node_name(node, i));
 }
 
-/* Calls `visit` for each part of the path, from the last to the first. */
-static void visit_parts(const struct entry *entry, void (*visit)(const char *, void *),
-                        void *context)
+/* Writes a part and a slash to end `length` bytes before `end`. Without `end`, only measures. */
+static size_t prepend(char *end, size_t length, const char *part)
 {
-    for (visit(entry->name, context); entry->parent->names; visit(entry->name, context))
-        entry = entry->parent->names;
-    if (entry->parent->directory->last_path)
-        visit(entry->parent->directory->last_path, context);
+    length += strlen(part) + 1;
+    if (end)
+        *(char *)mempcpy(end - length, part, strlen(part)) = '/';
+    return length;
 }
 
-static void measure(const char *part, void *size)
+static size_t spell_backwards(const struct entry *entry, char *end)
 {
-    *(size_t *)size += strlen(part) + 1;
-}
+    size_t length = prepend(end, 0, entry->name);
 
-static void prepend(const char *part, void *context)
-{
-    char **start = context;
-    const size_t length = strlen(part);
-
-    *--*start = '/';
-    *start = memcpy(*start - length, part, length);
+    while (node_parent(entry->parent)) {
+        entry = node_name(entry->parent, 0);
+        length = prepend(end, length, entry->name);
+    }
+    const char *last_path = entry->parent->directory->last_path;
+    return last_path ? prepend(end, length, last_path) : length;
 }
 
 char *store_path(const struct entry *entry)
 {
-    size_t size = 0;
-
-    visit_parts(entry, measure, &size);
+    const size_t size = spell_backwards(entry, NULL);
     char *path = malloc(size);
-    if (!path)
-        return NULL;
-    char *start = path + size;
-    visit_parts(entry, prepend, &start);
-    path[size - 1] = '\0';
+
+    if (path) {
+        spell_backwards(entry, path + size);
+        path[size - 1] = '\0';
+    }
     return path;
 }

@@ -1,5 +1,4 @@
 /* The size limit: which nodes may go, and making room out of them. */
-#include <assert.h>
 #include <errno.h>
 
 #include "store/internal.h"
@@ -11,7 +10,7 @@ static bool is_bare(const struct node *node)
 {
     const struct defaults *defaults = &node->directory->defaults;
     return !defaults->ttl_ns && !defaults->idle_ns && !defaults->pin &&
-           node->lifetime.deadline_ns == NEVER && node->id != STORE_ROOT_ID;
+           node->deadline_ns == NEVER && node->id != STORE_ROOT_ID;
 }
 
 static enum pool_kind pool_for(const struct store *store, const struct node *node)
@@ -23,13 +22,26 @@ static enum pool_kind pool_for(const struct store *store, const struct node *nod
     if (node->opens || node->holds || node->fixture || !(is_directory || node_has_value(node)) ||
         (is_directory && node->directory->entries))
         return POOL_NONE;
-    if (!node->links)
+    if (!node_links(node))
         return node->references && !node->died ? POOL_ORPHANS : POOL_NONE;
     if (scope == NO_KEYS || node->pinned || node->staged)
         return POOL_NONE;
     if (is_directory)
         return is_bare(node) ? POOL_DIRECTORIES : POOL_NONE;
-    return scope == ALL_KEYS || lifetime_due(node) != NEVER ? POOL_KEYS : POOL_NONE;
+    if (scope == KEYS_WITH_DEADLINE && lifetime_due(node) == NEVER)
+        return POOL_NONE;
+    return node->rank < 0 ? POOL_PROBATION : POOL_KEYS;
+}
+
+static void leave_pool(struct store *store, struct node *node)
+{
+    struct pool *pool = &store->pools[node->pool];
+
+    if (node->pool == POOL_NONE)
+        return;
+    heap_remove(&pool->by_rank, node);
+    pool->bytes -= node_cost(node);
+    node->pool = POOL_NONE;
 }
 
 void evict_refile(struct store *store, struct node *node)
@@ -38,66 +50,80 @@ void evict_refile(struct store *store, struct node *node)
     if (kind == node->pool)
         return;
 
-    if (node->pool != POOL_NONE) {
-        struct pool *pool = &store->pools[node->pool];
-        heap_remove(&pool->by_rank, &node->pool_place);
-        pool->bytes -= node_cost(node);
-    }
-    node->pool = POOL_NONE;
+    leave_pool(store, node);
+    if (kind == POOL_NONE)
+        return;
     if (kind == POOL_KEYS)
         evict_note(store, node, KEY_POOLED);
-    node->pool = (uint8_t)kind;
-    if (kind != POOL_NONE) {
-        struct pool *pool = &store->pools[kind];
-        heap_set(&pool->by_rank, &node->pool_place, node->rank);
-        pool->bytes += node_cost(node);
-    }
+    node->pool = kind & 7U;
+    heap_set(&store->pools[kind].by_rank, node, node->rank);
+    store->pools[kind].bytes += node_cost(node);
 }
 
 void evict_note(struct store *store, struct node *node, enum key_event event)
 {
-    const struct policy *policy = store->settings.policy;
-
     assert(node->pool == POOL_NONE);
-    if (policy->rank)
-        node->rank = policy->rank(&store->policy_state, node, event, store->now.wall_ns);
+    if (node_has_value(node) && node_links(node))
+        node->rank = store->settings.policy->rank(store, node, event);
 }
 
-static void evict_from(struct store *store, enum pool_kind kind, size_t index)
+void evict_rerank(struct store *store, struct node *key, int64_t rank)
 {
-    const struct heap_item *item = &store->pools[kind].by_rank.items[index];
-    struct node *victim = CONTAINER_OF(item->place, struct node, pool_place);
+    leave_pool(store, key);
+    key->rank = rank;
+    evict_refile(store, key);
+}
 
+size_t evict_candidates(const struct store *store)
+{
+    return store->pools[POOL_PROBATION].by_rank.count + store->pools[POOL_KEYS].by_rank.count;
+}
+
+struct node *evict_candidate(const struct store *store, size_t index)
+{
+    const struct heap *probation = &store->pools[POOL_PROBATION].by_rank;
+
+    return index < probation->count
+               ? heap_node(probation, index)
+               : heap_node(&store->pools[POOL_KEYS].by_rank, index - probation->count);
+}
+
+static void evict(struct store *store, struct node *victim)
+{
     /* While a new policy is taking over, the pools still have nodes that it may not touch. */
     evict_refile(store, victim);
-    if (victim->pool == kind)
+    if (victim->pool != POOL_NONE)
         node_remove(store, victim, EVICTED);
 }
 
 bool evict_dead(struct store *store)
 {
-    if (store->pools[POOL_ORPHANS].by_rank.count == 0)
+    const struct heap *orphans = &store->pools[POOL_ORPHANS].by_rank;
+
+    if (orphans->count == 0)
         return expire_first(store, EXPIRED_LAZY);
-    evict_from(store, POOL_ORPHANS, 0);
+    evict(store, heap_node(orphans, 0));
     return true;
 }
 
 bool evict_live(struct store *store, uint64_t size_bytes, uint64_t bytes)
 {
-    const struct pool *keys = &store->pools[POOL_KEYS];
-    const uint64_t directory_bytes = store->pools[POOL_DIRECTORIES].bytes;
+    const struct pool *directories = &store->pools[POOL_DIRECTORIES];
+    const uint64_t key_bytes = store->pools[POOL_PROBATION].bytes + store->pools[POOL_KEYS].bytes;
     const uint64_t excess_bytes =
-        directory_bytes - MIN(directory_bytes, size_bytes / DIRECTORY_ALLOWANCE_DIVISOR);
+        directories->bytes - MIN(directories->bytes, size_bytes / DIRECTORY_ALLOWANCE_DIVISOR);
 
-    if (store->counters.used_bytes - keys->bytes - excess_bytes + bytes > size_bytes)
+    if (store->counters.used_bytes - key_bytes - excess_bytes + bytes > size_bytes)
         return false;
-    if (excess_bytes > 0) {
-        evict_from(store, POOL_DIRECTORIES, 0);
-        return true;
+    evict(store, excess_bytes > 0 ? heap_node(&directories->by_rank, 0)
+                                  : store->settings.policy->pick(store));
+
+    /* Only a small cache turns over a billion times, so starting afresh takes no time. */
+    if (store->policy_state.turnover > INT64_MAX / 2) {
+        configure_restart_policy(store);
+        while (store_adopt_next(store))
+            continue;
     }
-    policy_note_eviction(&store->policy_state, keys->by_rank.count);
-    evict_from(store, POOL_KEYS,
-               store->settings.policy->rank ? 0 : random_below(store, keys->by_rank.count));
     return true;
 }
 

@@ -8,16 +8,16 @@ bool expire_is_gone(const struct store *store, const struct node *directory)
 
 static bool has_living_name(const struct store *store, const struct node *node)
 {
-    const struct entry *name = node->names;
-
-    while (name && expire_is_gone(store, name->parent))
-        name = name->next_name;
-    return name != NULL;
+    for (uint32_t i = 0; i < node_links(node); i++) {
+        if (!expire_is_gone(store, node_name(node, i)->parent))
+            return true;
+    }
+    return false;
 }
 
 bool store_is_dead(const struct store *store, const struct node *node)
 {
-    if (!node->names)
+    if (!node_links(node))
         return node->died;
     return lifetime_due(node) <= store->now.boot_ns ||
            (store->dated_directories && !has_living_name(store, node));
@@ -26,7 +26,7 @@ bool store_is_dead(const struct store *store, const struct node *node)
 /* A directory that expires leaves the tree at once, and is then emptied one name at a time. */
 static void dismantle(struct store *store, const struct node *directory, enum removal removal)
 {
-    struct entry *entry = directory->directory->entries;
+    struct entry *entry = directory_last(directory);
     struct node *node = entry->node;
 
     if (store_is_dead(store, node)) {
@@ -41,10 +41,10 @@ static void dismantle(struct store *store, const struct node *directory, enum re
 
 static void expire(struct store *store, struct node *node, enum removal removal)
 {
-    if (!node->links)
+    if (!node_links(node))
         dismantle(store, node, removal);
     else if (node->holds)
-        heap_remove(&store->deadlines, &node->deadline_place); /* Its release refiles it. */
+        heap_remove(&store->deadlines, node); /* Its release refiles it. */
     else
         node_remove(store, node, removal);
 }
@@ -54,7 +54,7 @@ bool expire_check(struct store *store, struct node *node)
     lifetime_lapse(store, node);
     if (!store_is_dead(store, node))
         return false;
-    if (node->links)
+    if (node_links(node))
         expire(store, node, EXPIRED_LAZY);
     return true;
 }
@@ -64,8 +64,7 @@ static bool expire_at(struct store *store, size_t index, enum removal removal)
     const struct heap *deadlines = &store->deadlines;
     if (index >= deadlines->count || deadlines->items[index].key > store->now.boot_ns)
         return false;
-    expire(store, CONTAINER_OF(deadlines->items[index].place, struct node, deadline_place),
-           removal);
+    expire(store, heap_node(deadlines, index), removal);
     return true;
 }
 

@@ -7,7 +7,7 @@
 static void note_modified(struct store *store, struct node *node)
 {
     node->mtime_ns = node->ctime_ns = store->now.wall_ns;
-    node->changed = true;
+    node->changed = node->unread = true;
     evict_note(store, node, KEY_MODIFIED);
 }
 
@@ -19,12 +19,18 @@ void file_announce(struct store *store, struct node *node)
     event_for_node(store, CAUSE_SET, node);
 }
 
-void file_truncate(struct store *store, struct node *node, uint64_t size)
+int file_truncate(struct store *store, struct node *node, uint64_t size)
 {
-    store->counters.used_bytes -= node->value.cost;
-    value_truncate(&node->value, size);
-    store->counters.used_bytes += node->value.cost;
+    const int error = evict_make_room(store, value_truncate_growth(&node->value, size), true);
+    if (error)
+        return error;
+
+    const uint64_t old_cost = node_cost(node);
+    if (!value_truncate(&node->value, size))
+        return -ENOMEM;
+    node_recharge(store, node, old_cost);
     note_modified(store, node);
+    return 0;
 }
 
 /* Others have seen the key die, so it comes back as a new one would. */
@@ -32,8 +38,12 @@ static void revive(struct store *store, struct node *node)
 {
     event_for_node(store, CAUSE_EXPIRED, node);
     store->counters.expired_lazy++;
-    node_charge(store, node, -(int64_t)attributes_free(node));
-    node->born_ns = store->now.boot_ns;
+    if (node->has_extras) {
+        const uint64_t old_cost = node_cost(node);
+        attributes_free(node);
+        node_recharge(store, node, old_cost);
+    }
+    node_note_birth(store, node);
     lifetime_begin(store, node);
     evict_note(store, node, KEY_CREATED);
 }
@@ -57,9 +67,9 @@ static store_handle handle_for(const struct node *node, int flags)
            (access == O_WRONLY && !(flags & O_APPEND) ? HANDLE_STREAMS : 0);
 }
 
-store_handle store_open(struct store *store, struct node *node, int flags)
+static store_handle open_node(struct store *store, struct node *node, int flags)
 {
-    const bool is_dead = node->links && store_is_dead(store, node);
+    const bool is_dead = node_links(node) && store_is_dead(store, node);
     const bool revives = is_dead && may_revive(store, node, flags);
     const bool reads = (flags & O_ACCMODE) != O_WRONLY;
     const store_handle handle = handle_for(node, flags);
@@ -67,7 +77,6 @@ store_handle store_open(struct store *store, struct node *node, int flags)
     const int64_t previous_ns = store_deadline(store, node);
 
     node->opens++;
-    evict_refile(store, node);
     if (handle & HANDLE_FILLS) {
         node->fills++;
         node->unclaimed = false;
@@ -85,25 +94,39 @@ store_handle store_open(struct store *store, struct node *node, int flags)
             lifetime_begin_fill(store, node);
     }
     if (flags & O_TRUNC)
-        file_truncate(store, node, 0);
+        (void)file_truncate(store, node, 0); /* Shrinking cannot fail. */
     /* The client may serve reads from its cache, so the open stands for them. */
     if (reads && !(flags & O_NOATIME))
         node->atime_ns = store->now.wall_ns;
 
     lifetime_announce(store, node, previous_ns);
-    node_refile(store, node);
     return handle;
+}
+
+int store_open(struct store *store, struct node *node, int flags, store_handle *handle)
+{
+    int error = node->opens == STORE_MOST_OPENS ? -ENFILE : 0;
+
+    store_hold(store, node);
+    if (!error && (flags & O_TRUNC || store_is_dead(store, node)))
+        error = lifetime_prepare(store, node, node_parent(node), NULL);
+    if (!error)
+        *handle = open_node(store, node, flags);
+    store_unhold(store, node);
+    return error;
 }
 
 void store_close(struct store *store, struct node *node, store_handle handle)
 {
     const uint64_t id = node->id;
 
-    node->fills -= handle & HANDLE_FILLS ? 1 : 0;
+    if (handle & HANDLE_FILLS)
+        node->fills--;
+    node->unread &= (handle & HANDLE_WRITES) != 0;
     lifetime_close(store, node);
-    if (node->links && node->cut_off && !node->fills)
+    if (node_links(node) && node->cut_off && !node->fills)
         node_remove(store, node, CUT_OFF);
-    else if (node->links && node->staged && node->opens == 1)
+    else if (node_links(node) && node->staged && node->opens == 1)
         node_remove(store, node, ABANDONED);
     else if (handle & HANDLE_WRITES)
         file_announce(store, node);
@@ -114,16 +137,17 @@ void store_close(struct store *store, struct node *node, store_handle handle)
 }
 
 /* Makes room to write a range, within what one file is allowed to evict. */
-static int make_room(struct store *store, struct node *node, store_handle handle, uint64_t offset,
-                     uint64_t length)
+static int make_room(struct store *store, struct node *node, store_handle handle, const char *data,
+                     uint64_t offset, uint64_t length)
 {
     const struct store_settings *settings = &store->settings;
     const struct value *value = &node->value;
 
     /* Do not walk a range that cannot fit whatever it holds already. */
     const uint64_t growth =
-        length > settings->size_bytes ? length : value_growth(value, offset, length);
-    const uint64_t data_bytes = MIN(value->cost + growth, MAX(value->size, offset + length));
+        length > settings->size_bytes ? length : value_write_growth(value, offset, data, length);
+    const uint64_t data_bytes =
+        MIN(value_cost(value) + growth, MAX(value_size(value), offset + length));
 
     store_hold(store, node);
     const int error = evict_make_room(store, growth, evict_allowed(store, data_bytes));
@@ -142,13 +166,13 @@ static int64_t put(struct store *store, struct node *node, store_handle handle, 
         return -EINVAL;
     if (length > (uint64_t)(INT64_MAX - offset))
         return -EFBIG;
-    const int error = make_room(store, node, handle, (uint64_t)offset, length);
+    const int error = make_room(store, node, handle, data, (uint64_t)offset, length);
     if (error)
         return error;
 
-    store->counters.used_bytes -= node->value.cost;
+    const uint64_t old_cost = node_cost(node);
     const uint64_t done = value_write(&node->value, (uint64_t)offset, data, length);
-    store->counters.used_bytes += node->value.cost;
+    node_recharge(store, node, old_cost);
     return done == 0 && length > 0 ? -ENOMEM : (int64_t)done;
 }
 
@@ -171,15 +195,15 @@ int store_allocate(struct store *store, struct node *node, store_handle handle, 
     const uint64_t end = (uint64_t)offset + (uint64_t)length;
 
     if (mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE)) {
-        store->counters.used_bytes -= node->value.cost;
+        const uint64_t old_cost = node_cost(node);
         value_punch(&node->value, (uint64_t)offset, end);
-        store->counters.used_bytes += node->value.cost;
+        node_recharge(store, node, old_cost);
     } else if (mode == 0 || mode == FALLOC_FL_KEEP_SIZE) {
         const int64_t done = put(store, node, handle, NULL, (uint64_t)length, offset);
         if (done < length)
             return done < 0 ? (int)done : -ENOMEM;
         if (mode == 0 && end > node->value.size)
-            file_truncate(store, node, end);
+            (void)file_truncate(store, node, end); /* It has its table already. */
     } else {
         return -EOPNOTSUPP;
     }

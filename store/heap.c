@@ -22,10 +22,15 @@ int heap_fit(struct heap *heap, size_t members)
     return 0;
 }
 
+struct node *heap_node(const struct heap *heap, size_t index)
+{
+    return ids_tenant(heap->ids, heap->items[index].slot);
+}
+
 static void put(struct heap *heap, size_t index, struct heap_item item)
 {
     heap->items[index] = item;
-    *item.place = (uint32_t)index + 1;
+    heap_node(heap, index)->places[heap->kind] = (uint32_t)index + 1;
 }
 
 /* Fills the gap at `index` with `item`, moving the gap up or down until the order holds. */
@@ -47,26 +52,26 @@ static void sift(struct heap *heap, size_t index, struct heap_item item)
     put(heap, index, item);
 }
 
-void heap_set(struct heap *heap, uint32_t *place, int64_t key)
+void heap_set(struct heap *heap, const struct node *node, int64_t key)
 {
-    const size_t index = *place ? *place - 1 : heap->count++;
+    const uint32_t place = node->places[heap->kind];
+    const size_t index = place ? place - 1 : heap->count++;
 
     assert(heap->count <= heap->capacity);
-    sift(heap, index, (struct heap_item){key, place});
+    if (!place || heap->items[index].key != key)
+        sift(heap, index, (struct heap_item){key, ids_slot(node->id)});
 }
 
-void heap_remove(struct heap *heap, uint32_t *place)
+void heap_remove(struct heap *heap, struct node *node)
 {
-    if (*place == 0)
-        return;
-    const size_t index = *place - 1;
-    *place = 0;
-    if (index < --heap->count)
-        sift(heap, index, heap->items[heap->count]);
+    const uint32_t place = node->places[heap->kind];
+
+    node->places[heap->kind] = 0;
+    if (place && place - 1 < --heap->count)
+        sift(heap, place - 1, heap->items[heap->count]);
 }
 
 void heap_free(struct heap *heap)
 {
     free(heap->items);
-    *heap = (struct heap){0};
 }

@@ -1,33 +1,37 @@
 /*
- * A binary min-heap whose members know their place, so that any one can be moved or removed.
- *
- * A member is the address of a uint32_t in its owner. The heap keeps that at the member's index
- * plus one, or at zero while the member is outside. Keys lie in the array, so comparing them
- * touches no owner.
+ * A binary min-heap of nodes that know their place in it, so that any one can be moved or removed.
+ * Keys lie in the array, so comparing them touches no node.
  */
 #pragma once
 
 #include <stddef.h>
-#include <stdint.h>
 
-struct heap_item {
+#include "store/ids.h"
+#include "store/node.h"
+
+struct __attribute__((packed, aligned(4))) heap_item {
     int64_t key;
-    uint32_t *place;
+    uint32_t slot; /* of the node's id */
 };
 
 struct heap {
     struct heap_item *items;
     size_t count;
     size_t capacity;
+    const struct ids *ids;
+    enum heap_kind kind; /* which of a node's `places` is this heap's */
 };
 
 /* Makes room for `members`, and gives back room far beyond that. Returns 0 or -ENOMEM. */
 int heap_fit(struct heap *heap, size_t members);
 
-/* Adds a member, for which heap_fit has made room, or gives it a new key. */
-void heap_set(struct heap *heap, uint32_t *place, int64_t key);
+/* Adds a node, for which heap_fit has made room, or gives it a new key. */
+void heap_set(struct heap *heap, const struct node *node, int64_t key);
 
-/* Does nothing if the member is outside. */
-void heap_remove(struct heap *heap, uint32_t *place);
+/* Does nothing if the node is outside. */
+void heap_remove(struct heap *heap, struct node *node);
+
+/* Index 0 has the lowest key. */
+struct node *heap_node(const struct heap *heap, size_t index);
 
 void heap_free(struct heap *heap);

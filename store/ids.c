@@ -26,7 +26,7 @@ static int grow(struct ids *ids)
 
 int ids_assign(struct ids *ids, struct node *node)
 {
-    uint32_t slot = ids->first_vacant;
+    const uint32_t slot = ids->first_vacant;
 
     if (slot) {
         const uint64_t vacancy = ids->slots[slot - 1];
@@ -35,15 +35,20 @@ int ids_assign(struct ids *ids, struct node *node)
     } else {
         if (ids->count == ids->capacity && grow(ids) != 0)
             return -ENOMEM;
-        node->id = slot = ++ids->count;
+        node->id = ++ids->count;
     }
-    ids->slots[slot - 1] = (uintptr_t)node;
+    ids_update(ids, node);
     return 0;
+}
+
+void ids_update(struct ids *ids, struct node *node)
+{
+    ids->slots[ids_slot(node->id) - 1] = (uintptr_t)node;
 }
 
 void ids_retire(struct ids *ids, const struct node *node)
 {
-    const uint32_t slot = (uint32_t)node->id;
+    const uint32_t slot = ids_slot(node->id);
     const uint64_t next_high_half = (node->id & HIGH_HALF) + (UINT64_C(1) << 32);
 
     ids->slots[slot - 1] = next_high_half | (uint64_t)ids->first_vacant << 1 | VACANT;
@@ -60,7 +65,7 @@ struct node *ids_tenant(const struct ids *ids, uint32_t slot)
 
 struct node *ids_find(const struct ids *ids, uint64_t id)
 {
-    struct node *node = ids_tenant(ids, (uint32_t)id);
+    struct node *node = ids_tenant(ids, ids_slot(id));
     return node && node->id == id ? node : NULL;
 }
 

@@ -18,8 +18,16 @@ struct ids {
     uint32_t first_vacant; /* or 0 */
 };
 
+static inline uint32_t ids_slot(uint64_t id)
+{
+    return (uint32_t)id;
+}
+
 /* Sets `node->id`. Returns 0 or -ENOMEM. */
 int ids_assign(struct ids *ids, struct node *node);
+
+/* After the node has moved in memory. */
+void ids_update(struct ids *ids, struct node *node);
 void ids_retire(struct ids *ids, const struct node *node);
 
 /* Both may return null. Slots run from 1 to `count`. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "store/heap.h"
+#include "store/history.h"
 #include "store/ids.h"
 #include "store/names.h"
 #include "store/store.h"
@@ -14,13 +15,23 @@ enum pool_kind {
     POOL_NONE,
     POOL_ORPHANS,     /* unlinked, and only waiting for the client to forget them */
     POOL_DIRECTORIES, /* empty and without settings */
-    POOL_KEYS,        /* what the policy may take */
+    POOL_PROBATION,   /* what the policy may take, with a negative rank */
+    POOL_KEYS,        /* and with any other */
     POOL_KINDS,
 };
 
 struct pool {
     struct heap by_rank;
     uint64_t bytes;
+};
+
+/* What the policies remember. All zeros is the start. */
+struct policy_state {
+    int64_t ticks;    /* rises with each event */
+    int64_t turnover; /* rises as the cache's contents are replaced */
+    int64_t main_end; /* The rest is allkeys-adaptive's. */
+    double share_shift;
+    struct history history;
 };
 
 struct store {
@@ -32,6 +43,8 @@ struct store {
     struct ids ids;
     struct names names;
     size_t nodes;
+    uint64_t freed_bytes;
+    uint32_t uncompacted_slots;
     struct heap deadlines;
     size_t dated_directories; /* While there are none, nobody need look upwards for a deadline. */
     struct pool pools[POOL_KINDS];
@@ -40,12 +53,6 @@ struct store {
     uint32_t unadopted_slots; /* The nodes in the first so many are still the last policy's. */
     bool reranks;             /* and their ranks mean nothing to this one */
     unsigned short random_state[3];
-};
-
-struct listing {
-    struct node *directory;
-    struct entry *cursor; /* where the last read stopped; null past the end */
-    struct listing *prev, *next;
 };
 
 /* An attribute that means nothing to the store. */
@@ -79,8 +86,14 @@ uint64_t node_cost(const struct node *node);
 /* A nameless node, held once. The caller has made room. Returns null if memory ran out. */
 struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t fixture);
 
-/* Changes the node's overhead. Its cost may change only while it is open or held. */
-void node_charge(struct store *store, struct node *node, int64_t bytes);
+/* Accounts for a change in the node's cost, which may happen only while it is open or held. */
+void node_charge(struct store *store, const struct node *node, int64_t bytes);
+
+/* The same, given what it cost before. */
+void node_recharge(struct store *store, const struct node *node, uint64_t old_cost);
+
+/* Makes it newborn. */
+void node_note_birth(const struct store *store, struct node *node);
 
 /* After any change to a node: brings the heaps and counters up to date, or frees it. */
 void node_refile(struct store *store, struct node *node);
@@ -91,17 +104,44 @@ void node_remove(struct store *store, struct node *node, enum removal removal);
 /* Frees a nameless node. */
 void node_free(struct store *store, struct node *node);
 
-/* entry.c. A node whose names change must be held. */
+/* extras.c. The node must be open or held. */
 
-/* Adds a name that stands for nothing yet. Returns null if memory ran out. */
+size_t extras_bytes(uint32_t links);
+uint32_t extras_base_cost(void);
+
+/* Gives the node its extras if it has none, making room for them and for `other_bytes`. */
+int extras_ensure(struct store *store, struct node *node, uint64_t other_bytes, bool may_evict);
+
+/* For when there is room. Both return false if memory ran out. */
+bool extras_attach(struct store *store, struct node *node);
+bool extras_fit_names(struct node *node, uint32_t links);
+
+/* directory.c */
+
+int directory_add(struct entry *entry);
+void directory_put(struct entry *entry, uint32_t cell);
+void directory_remove(const struct entry *entry);
+
+/* Any one entry, or null if it is empty. */
+struct entry *directory_last(const struct node *node);
+
+/* Closes up some vacancies. Returns false if another call could do more. */
+bool directory_tidy(const struct node *node);
+
+/* entry.c. A node whose names change must be held, and there must be room. */
+
+/* Both return null if memory ran out. A second name needs the node to have extras. */
+struct entry *entry_add(struct store *store, struct node *parent, const char *name,
+                        struct node *node);
 struct entry *entry_new(struct store *store, struct node *parent, const char *name);
-void entry_bind(struct store *store, struct entry *entry, struct node *node, bool as_oldest);
-void entry_unbind(struct store *store, struct entry *entry);
 
-bool entry_is_listed(const struct entry *entry);
-
-/* Unbinds and frees it. */
+/* `to` takes the place of `from`, and so its age: a new entry for a move, a bound one otherwise. */
+void entry_move(struct store *store, struct entry *from, struct entry *to);
+void entry_replace(struct store *store, struct entry *from, struct entry *to);
+void entry_exchange(struct store *store, struct entry *first, struct entry *second);
 void entry_delete(struct store *store, struct entry *entry);
+void entry_relocate(struct store *store, struct node *node, uint32_t index);
+bool entry_is_listed(const struct entry *entry);
 
 /* tree.c */
 
@@ -125,15 +165,16 @@ void event_for_node(const struct store *store, enum cause cause, const struct no
 /* file.c */
 
 /* Sets the size of a node that is open or held. */
-void file_truncate(struct store *store, struct node *node, uint64_t size);
+int file_truncate(struct store *store, struct node *node, uint64_t size);
 
 /* Sends the event for a value that has changed, unless it is still being filled. */
 void file_announce(struct store *store, struct node *node);
 
 /* attribute.c */
 
-/* Frees the plain attributes, and returns what they cost. */
-uint32_t attributes_free(struct node *node);
+/* For a node with extras. The caller recharges it. */
+void attributes_free(struct node *node);
+void attributes_relocate(struct node *node);
 
 /* lifetime.c. Those that change a node leave it to the caller to announce and refile it. */
 
@@ -150,8 +191,22 @@ bool lifetime_spares_if_open(const struct node *node);
 /* Tells the client if store_deadline has come closer than it was. */
 void lifetime_announce(struct store *store, const struct node *node, int64_t previous_ns);
 
+/* The node's idle time, or NEVER. */
+int64_t lifetime_idle(const struct node *node);
+
+/* Whether files written in a directory get an idle time. */
+bool lifetime_gives_idle(const struct node *directory);
+
+/*
+ * An idle time needs extras, so this comes before a fill or a rename into `directory`, which then
+ * cannot fail. `replaced` may be null.
+ */
+int lifetime_prepare(struct store *store, struct node *node, const struct node *directory,
+                     const struct node *replaced);
+
 /* For a new key, or one made again: only its directory's settings. */
 void lifetime_begin(struct store *store, struct node *node);
+void lifetime_begin_unclaimed(struct store *store, struct node *node);
 void lifetime_begin_fill(struct store *store, struct node *node);
 
 /* After a close, which may have ended a fill. */
@@ -166,6 +221,7 @@ void lifetime_move(struct store *store, struct node *node);
 
 void lifetime_set_ttl(struct store *store, struct node *node, int64_t ttl_ns);
 void lifetime_set_date(struct store *store, struct node *node, int64_t deadline_ns);
+/* Any but NEVER needs extras. */
 void lifetime_set_idle(struct store *store, struct node *node, int64_t idle_ns, bool as_own);
 void lifetime_clear(struct node *node);
 
@@ -180,7 +236,25 @@ bool expire_check(struct store *store, struct node *node);
 /* Deals with the key that is longest overdue. Returns false if none is. */
 bool expire_first(struct store *store, enum removal removal);
 
+/* configure.c */
+
+/* Makes the policy forget all that it knows, and start on store_adopt_next. */
+void configure_restart_policy(struct store *store);
+
+/* policy.c and adaptive.c */
+
+/* From the file's times, which users can set, so only for want of anything better. */
+int64_t policy_guess_last_use(const struct store *store, const struct node *key);
+
+int64_t adaptive_rank(struct store *store, const struct node *key, enum key_event event);
+struct node *adaptive_pick(struct store *store);
+
 /* evict.c */
+
+/* For the policies: the keys that they may take. Index 0 has the lowest rank. */
+size_t evict_candidates(const struct store *store);
+struct node *evict_candidate(const struct store *store, size_t index);
+void evict_rerank(struct store *store, struct node *key, int64_t rank);
 
 /* Tells the policy about a node that is open or held. */
 void evict_note(struct store *store, struct node *node, enum key_event event);

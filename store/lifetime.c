@@ -7,9 +7,31 @@
 /* How long a file made by mknod waits for the open that writes it. */
 #define CLAIM_WINDOW SECOND
 
+/* A node's TTL or date. */
+struct lifetime {
+    int64_t deadline_ns;
+    int64_t ttl_ns;
+    enum lifetime_source source;
+    bool paused;
+};
+
+static struct lifetime lifetime_of(const struct node *node)
+{
+    return (struct lifetime){node->deadline_ns, node->ttl_ns, node->source, node->paused};
+}
+
+static void set_lifetime(struct node *node, struct lifetime lifetime)
+{
+    node->deadline_ns = lifetime.deadline_ns;
+    node->ttl_ns = lifetime.ttl_ns;
+    node->source = lifetime.source & 3U;
+    node->paused = lifetime.paused;
+}
+
+/* A file without extras is opened at once. */
 static int64_t lapse_time(const struct node *node)
 {
-    return node->born_ns + CLAIM_WINDOW;
+    return node->has_extras ? node->extras->closed_ns : NEVER;
 }
 
 static bool is_filling(const struct node *node)
@@ -17,23 +39,23 @@ static bool is_filling(const struct node *node)
     return node->fills > 0 || node->unclaimed;
 }
 
-static int64_t deadline_if_resumed(const struct lifetime *lifetime, int64_t resume_ns)
+static int64_t deadline_if_resumed(struct lifetime lifetime, int64_t resume_ns)
 {
-    if (!lifetime->paused)
-        return lifetime->deadline_ns;
-    return MAX(lifetime->deadline_ns, time_after(resume_ns, lifetime->ttl_ns));
+    if (!lifetime.paused)
+        return lifetime.deadline_ns;
+    return MAX(lifetime.deadline_ns, time_after(resume_ns, lifetime.ttl_ns));
 }
 
 static struct lifetime resumed(struct lifetime lifetime, int64_t resume_ns)
 {
-    lifetime.deadline_ns = deadline_if_resumed(&lifetime, resume_ns);
+    lifetime.deadline_ns = deadline_if_resumed(lifetime, resume_ns);
     lifetime.paused = false;
     return lifetime;
 }
 
 static struct lifetime paused_ttl(int64_t ttl_ns, enum lifetime_source source)
 {
-    return (struct lifetime){.ttl_ns = ttl_ns, .source = (uint8_t)source, .paused = true};
+    return (struct lifetime){.ttl_ns = ttl_ns, .source = source, .paused = true};
 }
 
 /* When the node's handles and its fill would be over, if nobody kept them past `latest_ns`. */
@@ -42,15 +64,29 @@ static int64_t release_time(const struct node *node, int64_t latest_ns)
     return node->unclaimed ? MIN(latest_ns, lapse_time(node)) : latest_ns;
 }
 
+int64_t lifetime_idle(const struct node *node)
+{
+    return node->has_extras ? node->extras->idle_ns : NEVER;
+}
+
 static int64_t idle_deadline(const struct node *node, int64_t latest_ns)
 {
+    if (lifetime_idle(node) == NEVER)
+        return NEVER;
     const bool in_use = node->opens || node->unclaimed;
-    return time_after(in_use ? release_time(node, latest_ns) : node->closed_ns, node->idle_ns);
+    return time_after(in_use ? release_time(node, latest_ns) : node->extras->closed_ns,
+                      node->extras->idle_ns);
+}
+
+static void restart_idle(const struct store *store, struct node *node)
+{
+    if (node->has_extras && !node->unclaimed)
+        node->extras->closed_ns = store->now.boot_ns;
 }
 
 int64_t lifetime_fixed(const struct store *store, const struct node *node)
 {
-    return deadline_if_resumed(&node->lifetime, release_time(node, store->now.boot_ns));
+    return deadline_if_resumed(lifetime_of(node), release_time(node, store->now.boot_ns));
 }
 
 int64_t lifetime_own(const struct store *store, const struct node *node)
@@ -62,10 +98,10 @@ int64_t lifetime_of_place(const struct store *store, const struct node *director
 {
     int64_t deadline_ns = NEVER;
 
-    if (!directory->links)
+    if (directory && !node_links(directory))
         return 0;
     for (; directory && store->dated_directories; directory = node_parent(directory))
-        deadline_ns = MIN(deadline_ns, directory->links ? directory->lifetime.deadline_ns : 0);
+        deadline_ns = MIN(deadline_ns, node_links(directory) ? directory->deadline_ns : 0);
     return deadline_ns;
 }
 
@@ -73,25 +109,24 @@ int64_t store_deadline(const struct store *store, const struct node *node)
 {
     int64_t deadline_ns = lifetime_own(store, node);
 
-    for (const struct entry *name = node->names; name && store->dated_directories;
-         name = name->next_name)
-        deadline_ns = MIN(deadline_ns, lifetime_of_place(store, name->parent));
+    for (uint32_t i = 0; store->dated_directories && i < node_links(node); i++)
+        deadline_ns = MIN(deadline_ns, lifetime_of_place(store, node_name(node, i)->parent));
     return deadline_ns;
 }
 
 bool lifetime_spares_if_open(const struct node *node)
 {
     /* An empty file that is open is somebody's lock, which a mere default must not break. */
-    return node->lifetime.source == FROM_DIRECTORY && S_ISREG(node->mode) && node->value.size == 0;
+    return node->source == FROM_DIRECTORY && S_ISREG(node->mode) && node->value.size == 0;
 }
 
 int64_t lifetime_due(const struct node *node)
 {
-    if (!node->links) /* What is left below a directory that expired is due at once. */
+    if (!node_links(node)) /* What is left below a directory that expired is due at once. */
         return S_ISDIR(node->mode) && node->directory->entries ? 0 : NEVER;
     if (node->staged || (node->opens && lifetime_spares_if_open(node)))
         return NEVER;
-    return MIN(deadline_if_resumed(&node->lifetime, release_time(node, NEVER)),
+    return MIN(deadline_if_resumed(lifetime_of(node), release_time(node, NEVER)),
                idle_deadline(node, NEVER));
 }
 
@@ -99,16 +134,16 @@ void lifetime_announce(struct store *store, const struct node *node, int64_t pre
 {
     const int64_t deadline_ns = store_deadline(store, node);
 
-    if (deadline_ns < previous_ns && node->references && node->links && !node->staged)
+    if (deadline_ns < previous_ns && node->references && node_links(node) && !node->staged)
         store->observer.deadline_advanced(store->observer.context, node, previous_ns, deadline_ns);
 }
 
 /* For each setting, the nearest directory that has it wins. A staging place supplies none. */
-static struct defaults defaults_for(const struct node *node)
+static struct defaults defaults_in(const struct node *directory)
 {
     struct defaults found = {0};
 
-    for (const struct node *above = node_parent(node); above && !above->fixture;
+    for (const struct node *above = directory; above && !above->fixture;
          above = node_parent(above)) {
         const struct defaults *each = &above->directory->defaults;
         found.ttl_ns = found.ttl_ns ?: each->ttl_ns;
@@ -116,6 +151,20 @@ static struct defaults defaults_for(const struct node *node)
         found.pin = found.pin ?: each->pin;
     }
     return (struct defaults){found.ttl_ns ?: NEVER, found.idle_ns ?: NEVER, found.pin};
+}
+
+bool lifetime_gives_idle(const struct node *directory)
+{
+    return defaults_in(directory).idle_ns != NEVER;
+}
+
+int lifetime_prepare(struct store *store, struct node *node, const struct node *directory,
+                     const struct node *replaced)
+{
+    if (node->has_extras || !node_has_value(node) ||
+        !(lifetime_gives_idle(directory) || (replaced && lifetime_idle(replaced) != NEVER)))
+        return 0;
+    return extras_ensure(store, node, 0, true);
 }
 
 static struct lifetime inherited_ttl(struct store *store, int64_t ttl_ns)
@@ -128,16 +177,14 @@ static struct lifetime inherited_ttl(struct store *store, int64_t ttl_ns)
 /* Only a fill can keep a lifetime paused. */
 static void assign(const struct store *store, struct node *node, struct lifetime lifetime)
 {
-    node->lifetime = is_filling(node) ? lifetime : resumed(lifetime, store->now.boot_ns);
+    set_lifetime(node, is_filling(node) ? lifetime : resumed(lifetime, store->now.boot_ns));
 }
 
-static void inherit_idle_and_pin(const struct store *store, struct node *node,
+static void inherit_idle_and_pin(struct store *store, struct node *node,
                                  const struct defaults *defaults)
 {
-    if (!node->owns_idle) {
-        node->idle_ns = defaults->idle_ns;
-        node->closed_ns = store->now.boot_ns;
-    }
+    if (!node->owns_idle)
+        lifetime_set_idle(store, node, defaults->idle_ns, false);
     if (!node->owns_pin)
         node->pinned = defaults->pin == PIN_ON;
 }
@@ -160,24 +207,32 @@ void lifetime_move(struct store *store, struct node *node)
 {
     if (!node_has_value(node))
         return;
-    const struct defaults defaults = defaults_for(node);
-    if (node->lifetime.source == FROM_DIRECTORY)
+    const struct defaults defaults = defaults_in(node_parent(node));
+    if (node->source == FROM_DIRECTORY)
         assign(store, node, inherited_ttl(store, defaults.ttl_ns));
     inherit_idle_and_pin(store, node, &defaults);
 }
 
 void lifetime_begin(struct store *store, struct node *node)
 {
-    node->lifetime.source = FROM_DIRECTORY;
+    node->source = FROM_DIRECTORY;
     node->owns_idle = node->owns_pin = false;
     lifetime_move(store, node);
 }
 
+void lifetime_begin_unclaimed(struct store *store, struct node *node)
+{
+    node->unclaimed = true;
+    if (node->has_extras)
+        node->extras->closed_ns = store->now.boot_ns + CLAIM_WINDOW;
+    lifetime_begin(store, node);
+}
+
 void lifetime_begin_fill(struct store *store, struct node *node)
 {
-    const struct defaults defaults = defaults_for(node);
+    const struct defaults defaults = defaults_in(node_parent(node));
 
-    assign(store, node, refilled(store, node->lifetime, defaults.ttl_ns));
+    assign(store, node, refilled(store, lifetime_of(node), defaults.ttl_ns));
     inherit_idle_and_pin(store, node, &defaults);
 }
 
@@ -185,11 +240,11 @@ void lifetime_replace(struct store *store, struct node *node, const struct node 
 {
     if (!node_has_value(node))
         return;
-    const struct defaults defaults = defaults_for(node);
-    if (node->lifetime.source == FROM_DIRECTORY)
-        assign(store, node, refilled(store, replaced->lifetime, defaults.ttl_ns));
+    const struct defaults defaults = defaults_in(node_parent(node));
+    if (node->source == FROM_DIRECTORY)
+        assign(store, node, refilled(store, lifetime_of(replaced), defaults.ttl_ns));
     if (!node->owns_idle && replaced->owns_idle)
-        lifetime_set_idle(store, node, replaced->idle_ns, true);
+        lifetime_set_idle(store, node, lifetime_idle(replaced), true);
     if (!node->owns_pin && replaced->owns_pin) {
         node->owns_pin = true;
         node->pinned = replaced->pinned;
@@ -199,22 +254,21 @@ void lifetime_replace(struct store *store, struct node *node, const struct node 
 
 void lifetime_close(struct store *store, struct node *node)
 {
-    assign(store, node, node->lifetime);
-    node->closed_ns = store->now.boot_ns;
+    assign(store, node, lifetime_of(node));
+    restart_idle(store, node);
 }
 
 void lifetime_lapse(struct store *store, struct node *node)
 {
     if (!node->unclaimed || store->now.boot_ns < lapse_time(node))
         return;
-    node->lifetime = resumed(node->lifetime, lapse_time(node));
-    node->closed_ns = lapse_time(node);
+    set_lifetime(node, resumed(lifetime_of(node), lapse_time(node)));
     node->unclaimed = false;
 }
 
 void lifetime_set_ttl(struct store *store, struct node *node, int64_t ttl_ns)
 {
-    node->lifetime = resumed(paused_ttl(ttl_ns, FROM_OWN_TTL), store->now.boot_ns);
+    set_lifetime(node, resumed(paused_ttl(ttl_ns, FROM_OWN_TTL), store->now.boot_ns));
 }
 
 void lifetime_set_date(struct store *store, struct node *node, int64_t deadline_ns)
@@ -224,21 +278,20 @@ void lifetime_set_date(struct store *store, struct node *node, int64_t deadline_
      * its open, which would otherwise make the key afresh, with no deadline at all.
      */
     const int64_t safe_after_ns = node->unclaimed ? lapse_time(node) : store->now.boot_ns;
-    node->lifetime = (struct lifetime){
-        .deadline_ns = deadline_ns,
-        .source = FROM_OWN_DATE,
-        .paused = is_filling(node) && !node->staged && deadline_ns <= safe_after_ns,
-    };
+    const bool waits = is_filling(node) && !node->staged && deadline_ns <= safe_after_ns;
+    set_lifetime(node, (struct lifetime){deadline_ns, 0, FROM_OWN_DATE, waits});
 }
 
 void lifetime_set_idle(struct store *store, struct node *node, int64_t idle_ns, bool as_own)
 {
-    node->idle_ns = idle_ns;
+    assert(node->has_extras || idle_ns == NEVER);
+    if (node->has_extras)
+        node->extras->idle_ns = idle_ns;
     node->owns_idle = as_own;
-    node->closed_ns = store->now.boot_ns;
+    restart_idle(store, node);
 }
 
 void lifetime_clear(struct node *node)
 {
-    node->lifetime = (struct lifetime){.deadline_ns = NEVER, .ttl_ns = NEVER};
+    set_lifetime(node, (struct lifetime){.deadline_ns = NEVER, .ttl_ns = NEVER});
 }

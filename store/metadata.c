@@ -10,7 +10,7 @@ void store_stat(const struct node *node, struct stat *status)
     *status = (struct stat){
         .st_ino = node->id,
         .st_mode = node->mode,
-        .st_nlink = node->links,
+        .st_nlink = node_links(node),
         .st_uid = node->uid,
         .st_gid = node->gid,
         .st_atim = time_to_timespec(node->atime_ns),
@@ -19,9 +19,9 @@ void store_stat(const struct node *node, struct stat *status)
     };
     if (node_has_value(node)) {
         status->st_size = (off_t)node->value.size;
-        status->st_blocks = (blkcnt_t)howmany(node->value.cost, BLOCK_BYTES);
+        status->st_blocks = (blkcnt_t)howmany(value_data_cost(&node->value), BLOCK_BYTES);
     } else if (S_ISDIR(node->mode)) {
-        status->st_nlink = node->links ? 2 + node->directory->subdirectories : 0;
+        status->st_nlink = node_links(node) ? 2 + node->directory->subdirectories : 0;
     } else {
         status->st_rdev = node->device;
     }
@@ -35,13 +35,15 @@ int store_change(struct store *store, struct node *node, const struct metadata_c
         return S_ISDIR(node->mode) ? -EISDIR : -EINVAL;
 
     store_hold(store, node);
-    if (change->size) {
-        file_truncate(store, node, (uint64_t)*change->size);
-        if (!node->opens)
-            file_announce(store, node);
+    const int error = change->size ? file_truncate(store, node, (uint64_t)*change->size) : 0;
+    if (error) {
+        store_unhold(store, node);
+        return error;
     }
+    if (change->size && !node->opens)
+        file_announce(store, node);
     if (change->mode)
-        node->mode = (node->mode & S_IFMT) | (*change->mode & ALLPERMS);
+        node->mode = (uint16_t)((node->mode & S_IFMT) | (*change->mode & ALLPERMS));
     if (change->uid)
         node->uid = *change->uid;
     if (change->gid)

@@ -1,32 +1,28 @@
 #include "store/names.h"
 
-#include <assert.h>
 #include <limits.h>
-#include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "store/cost.h"
+#include "store/allocator.h"
+#include "store/util.h"
 
-/* The tail of an entry, for looking one up. */
-struct key {
-    const struct node *parent;
-    char name[NAME_MAX];
-};
+/* uthash knows only the name as the key, so its comparison checks the parent in scope too. */
+#undef HASH_KEYCMP
+#define HASH_KEYCMP(stored, sought, length)                                                        \
+    (CONTAINER_OF(stored, const struct entry, name)->parent != parent ||                           \
+     memcmp(stored, sought, length) != 0)
 
-static_assert(offsetof(struct entry, name) - offsetof(struct entry, parent) ==
-                  offsetof(struct key, name),
-              "an entry ends with its key");
-
-static unsigned key_length(size_t name_length)
+static size_t entry_bytes(size_t name_length)
 {
-    return (unsigned)(offsetof(struct key, name) + name_length);
+    return MAX(offsetof(struct entry, name) + name_length + 1, sizeof(struct entry));
 }
 
-static unsigned hash_of(const struct names *names, const void *key, unsigned length)
+static unsigned hash_of(const struct names *names, const struct node *parent, const char *name,
+                        unsigned length)
 {
-    return (unsigned)XXH3_64bits_withSeed(key, length, names->seed);
+    return (unsigned)XXH3_64bits_withSeed(name, length, names->seed ^ parent->id);
 }
 
 /* uthash takes its buckets from the low bits. */
@@ -37,32 +33,26 @@ static unsigned table_of(unsigned hash)
 
 struct entry *names_find(const struct names *names, const struct node *parent, const char *name)
 {
-    const size_t name_length = strlen(name);
-    const unsigned length = key_length(name_length);
-    struct key key;
+    const unsigned length = (unsigned)strlen(name);
+    const unsigned hash = hash_of(names, parent, name, length);
     struct entry *entry;
 
-    assert(name_length <= sizeof key.name);
-    key.parent = parent;
-    memcpy(key.name, name, name_length);
-    const unsigned hash = hash_of(names, &key, length);
-    HASH_FIND_BYHASHVALUE(hh, names->tables[table_of(hash)], &key, length, hash, entry);
+    HASH_FIND_BYHASHVALUE(hh, names->tables[table_of(hash)], name, length, hash, entry);
     return entry;
 }
 
 struct entry *names_add(struct names *names, struct node *parent, const char *name)
 {
-    const size_t name_length = strlen(name);
-    struct entry *entry = malloc(sizeof *entry + name_length + 1);
+    const unsigned length = (unsigned)strlen(name);
+    const unsigned hash = hash_of(names, parent, name, length);
+    struct entry *entry = malloc(entry_bytes(length));
     if (!entry)
         return NULL;
     *entry = (struct entry){.parent = parent};
-    memcpy(entry->name, name, name_length + 1);
+    memcpy(entry->name, name, length + 1);
 
-    const char *key = (const char *)entry + offsetof(struct entry, parent);
-    const unsigned length = key_length(name_length);
-    const unsigned hash = hash_of(names, key, length);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, names->tables[table_of(hash)], key, length, hash, entry);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, names->tables[table_of(hash)], entry->name, length, hash,
+                                entry);
     if (!entry->hh.tbl) {
         free(entry);
         return NULL;
@@ -78,8 +68,9 @@ void names_delete(struct names *names, struct entry *entry)
     free(entry);
 }
 
-uint32_t names_cost(const char *name)
+uint32_t names_cost(size_t name_length)
 {
-    const uint64_t entry_cost = allocation_cost(sizeof(struct entry) + strlen(name) + 1);
-    return (uint32_t)(entry_cost + sizeof(UT_hash_bucket));
+    /* A bucket serves about two entries, and a directory has up to two cells for each. */
+    return (uint32_t)(allocation_cost(entry_bytes(name_length)) + sizeof(UT_hash_bucket) / 2 +
+                      2 * sizeof(uintptr_t));
 }

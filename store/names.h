@@ -13,7 +13,7 @@ struct names {
     uint64_t seed; /* secret, so that nobody can choose names that collide */
 };
 
-/* `name` is at most NAME_MAX bytes long. Returns null if it is absent. */
+/* Returns null if it is absent. */
 struct entry *names_find(const struct names *names, const struct node *parent, const char *name);
 
 /* Allocates and indexes an entry with only its key set. Returns null if memory ran out. */
@@ -22,5 +22,5 @@ struct entry *names_add(struct names *names, struct node *parent, const char *na
 /* Frees the entry. */
 void names_delete(struct names *names, struct entry *entry);
 
-/* What an entry costs, with its share of the buckets. */
-uint32_t names_cost(const char *name);
+/* What an entry costs, with its share of the buckets and of its directory. */
+uint32_t names_cost(size_t name_length);

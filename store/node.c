@@ -1,14 +1,15 @@
 /* A node's life: its making, its cost, who keeps it, and its removal. */
-#include <assert.h>
-
-#include "store/cost.h"
+#include "store/allocator.h"
 #include "store/internal.h"
+
+/* A node keeps only eight bits of its time of birth, in these units. */
+#define BIRTH_TICK (SECOND / 8)
 
 uint32_t node_base_cost(mode_t mode)
 {
-    /* Its id's slot and a place in two heaps are paid for up front, so a TTL never needs room. */
-    uint64_t cost =
-        allocation_cost(sizeof(struct node)) + sizeof(uint64_t) + 2 * sizeof(struct heap_item);
+    /* Its place in each index is paid for up front, so neither a TTL nor a policy needs room. */
+    uint64_t cost = allocation_cost(sizeof(struct node)) + sizeof(uint64_t) +
+                    2 * sizeof(struct heap_item) + HISTORY_BYTES_PER_KEY;
     if (S_ISDIR(mode))
         cost += allocation_cost(sizeof(struct directory));
     return (uint32_t)cost;
@@ -16,16 +17,44 @@ uint32_t node_base_cost(mode_t mode)
 
 uint64_t node_cost(const struct node *node)
 {
-    return node->overhead + (node_has_value(node) ? node->value.cost : 0);
+    if (node->fixture)
+        return 0;
+    uint64_t cost = node_base_cost(node->mode);
+    if (node->has_extras)
+        cost += extras_base_cost() + node->extras->cost;
+    else if (node->name)
+        cost += names_cost(node->name->hh.keylen);
+    return cost + (node_has_value(node) ? value_cost(&node->value) : 0);
 }
 
-void node_charge(struct store *store, struct node *node, int64_t bytes)
+void node_charge(struct store *store, const struct node *node, int64_t bytes)
 {
     assert(node->pool == POOL_NONE);
     if (node->fixture)
         return;
-    node->overhead += (uint32_t)bytes;
     store->counters.used_bytes += (uint64_t)bytes;
+    store->freed_bytes += (uint64_t)MAX(-bytes, 0);
+}
+
+void node_recharge(struct store *store, const struct node *node, uint64_t old_cost)
+{
+    node_charge(store, node, (int64_t)(node_cost(node) - old_cost));
+}
+
+static uint8_t birth_tick(const struct store *store)
+{
+    return (uint8_t)(store->now.boot_ns / BIRTH_TICK);
+}
+
+void node_note_birth(const struct store *store, struct node *node)
+{
+    node->birth = birth_tick(store);
+    node->leased = false;
+}
+
+bool store_is_newborn(const struct store *store, const struct node *node)
+{
+    return !node->leased && (uint8_t)(birth_tick(store) - node->birth) < SECOND / BIRTH_TICK;
 }
 
 /* Every heap has room for every node, so refiling cannot fail. Unused room is never touched. */
@@ -48,17 +77,15 @@ struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t
         free(node);
         return NULL;
     }
-    node->mode = spec->mode;
+    node->mode = (uint16_t)spec->mode;
     node->uid = spec->uid;
     node->gid = spec->gid;
-    node->fixture = fixture;
+    node->fixture = fixture & 7U;
     node->holds = 1;
-    node->born_ns = store->now.boot_ns;
+    node_note_birth(store, node);
     node->atime_ns = node->mtime_ns = node->ctime_ns = store->now.wall_ns;
-    node->idle_ns = NEVER;
     lifetime_clear(node);
     if (directory) {
-        directory->last_position = LISTING_START;
         node->directory = directory;
         node->rank = store->now.boot_ns; /* A directory ranks by how long it has been empty. */
     } else if (!node_has_value(node)) {
@@ -71,40 +98,43 @@ struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t
 
 void node_free(struct store *store, struct node *node)
 {
-    store->counters.used_bytes -= node_cost(node);
+    node->pool = POOL_NONE; /* It is in one only at the store's end. */
+    node_charge(store, node, -(int64_t)node_cost(node));
     if (node_has_value(node)) {
         value_truncate(&node->value, 0);
     } else if (S_ISDIR(node->mode)) {
-        struct listing *listing;
-        struct listing *next;
-        DL_FOREACH_SAFE (node->directory->listings, listing, next)
-            free(listing); /* only at the store's end */
+        free(node->directory->cells);
         free(node->directory->last_path);
         free(node->directory);
     }
-    attributes_free(node);
+    if (node->has_extras) {
+        attributes_free(node);
+        free(node->extras);
+    }
     ids_retire(&store->ids, node);
     store->nodes--;
     free(node);
 }
 
-static void count_deadline(struct store *store, struct node *node)
+static void recount(struct store *store, struct node *node)
 {
-    const bool is_timed = S_ISDIR(node->mode)
-                              ? node->deadline_place != 0
-                              : node->links && !node->staged && lifetime_own(store, node) != NEVER;
-    const int step = is_timed - node->is_timed;
+    const bool is_directory = S_ISDIR(node->mode);
+    const bool is_key = !is_directory && node_links(node) && !node->staged && !node->fixture;
+    const bool is_timed = is_directory ? node->places[HEAP_OF_DEADLINES] != 0
+                                       : is_key && lifetime_own(store, node) != NEVER;
 
-    if (S_ISDIR(node->mode))
-        store->dated_directories += (size_t)step;
+    store->counters.keys += (uint64_t)(is_key - node->counts_as_key);
+    if (is_directory)
+        store->dated_directories += (size_t)(is_timed - node->counts_as_timed);
     else
-        store->counters.keys_with_ttl += (uint64_t)step;
-    node->is_timed = is_timed;
+        store->counters.keys_with_ttl += (uint64_t)(is_timed - node->counts_as_timed);
+    node->counts_as_key = is_key;
+    node->counts_as_timed = is_timed;
 }
 
 static bool is_wanted(const struct node *node)
 {
-    return node->links || node->opens || node->holds || (node->references && !node->died) ||
+    return node_links(node) || node->opens || node->holds || (node->references && !node->died) ||
            (S_ISDIR(node->mode) && node->directory->entries);
 }
 
@@ -112,10 +142,10 @@ void node_refile(struct store *store, struct node *node)
 {
     const int64_t due_ns = lifetime_due(node);
     if (due_ns == NEVER)
-        heap_remove(&store->deadlines, &node->deadline_place);
+        heap_remove(&store->deadlines, node);
     else
-        heap_set(&store->deadlines, &node->deadline_place, due_ns);
-    count_deadline(store, node);
+        heap_set(&store->deadlines, node, due_ns);
+    recount(store, node);
     evict_refile(store, node);
 
     if (is_wanted(node))
@@ -131,19 +161,19 @@ void node_remove(struct store *store, struct node *node, enum removal removal)
     const bool has_expired = removal == EXPIRED_LAZY || removal == EXPIRED_ACTIVE;
 
     event_for_node(store, has_expired ? CAUSE_EXPIRED : CAUSE_EVICTED, node);
-    if (node->links && !S_ISDIR(node->mode)) {
+    if (node_links(node) && !S_ISDIR(node->mode)) {
         store->counters.expired_lazy += removal == EXPIRED_LAZY;
         store->counters.expired_active += removal == EXPIRED_ACTIVE;
         store->counters.evicted += removal == EVICTED;
-    } else if (node->links && node->directory->entries) {
-        node->directory->last_path = store_path(node->names);
+    } else if (node_links(node) && node->directory->entries) {
+        node->directory->last_path = store_path(node_name(node, 0));
     }
 
     /* A directory that expires may be somebody's working directory, so it goes as by rmdir. */
     node->died = !(S_ISDIR(node->mode) && has_expired);
     store_hold(store, node);
-    while (node->names)
-        entry_delete(store, node->names);
+    while (node_links(node))
+        entry_delete(store, node_name(node, node_links(node) - 1));
     if (node->references && (node->opens || node->holds > 1 || !node->died))
         store->observer.died(store->observer.context, node);
     store_unhold(store, node);
@@ -155,8 +185,9 @@ struct node *store_find(struct store *store, uint64_t id)
     return node && expire_check(store, node) ? ids_find(&store->ids, id) : node;
 }
 
-void store_reference(struct node *node)
+void store_reference(struct node *node, bool with_lease)
 {
+    node->leased |= with_lease;
     node->references++;
 }
 
@@ -167,7 +198,7 @@ void store_forget(struct store *store, uint64_t id, uint64_t references)
         return;
     /* The count may wrap, but does so alike going up and coming down. */
     node->references -= (uint32_t)references;
-    if (!node->links)
+    if (!node_links(node))
         node_refile(store, node);
 }
 

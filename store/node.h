@@ -1,11 +1,15 @@
 /*
  * What the store is made of. Clients may read these structures; only the store changes them.
  *
+ * Most keys are one node, one entry and one small value, so those are laid out to the byte, and
+ * what few keys need is in `struct extras`.
+ *
  * A node is freed once it has no name, no open handle and no hold, and either the store removed
  * it, or the user did and the client has forgotten it (or its room is needed).
  */
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
@@ -17,10 +21,8 @@
 struct entry {
     UT_hash_handle hh;
     struct node *node;
-    struct entry *prev, *next;           /* in the directory, newest first */
-    struct entry *prev_name, *next_name; /* of the node, oldest first */
-    uint64_t position;                   /* in listings */
-    struct node *parent;                 /* The hash key is `parent` and `name` together. */
+    struct node *parent; /* null for the root's */
+    uint32_t cell;       /* in the parent */
     char name[];
 };
 
@@ -38,12 +40,23 @@ struct defaults {
 };
 
 struct directory {
-    struct entry *entries;
-    struct listing *listings; /* those in progress */
-    uint64_t last_position;
+    uintptr_t *cells; /* see directory.c */
+    uint32_t entries;
+    uint32_t end; /* Cells from here on are not in use. */
+    uint32_t capacity;
+    uint32_t first_vacancy; /* its cell plus one, or 0 */
     uint32_t subdirectories;
     struct defaults defaults;
     char *last_path; /* owned: where it was, once it has expired with files still in it */
+};
+
+struct extras {
+    struct attribute *attributes;
+    int64_t idle_ns;   /* or NEVER */
+    int64_t closed_ns; /* what the idle time counts from; while unclaimed, when the fill lapses */
+    uint32_t cost;     /* of the attributes and the names */
+    uint32_t links;
+    struct entry *names[]; /* oldest first, with room for at least one */
 };
 
 enum lifetime_source {
@@ -52,55 +65,56 @@ enum lifetime_source {
     FROM_OWN_DATE,
 };
 
-struct lifetime {
-    int64_t deadline_ns; /* While paused: the earliest that it can turn out to be. */
-    int64_t ttl_ns;      /* what the end of a fill starts */
-    uint8_t source;      /* enum lifetime_source */
-    bool paused;         /* until the fill ends */
+enum heap_kind {
+    HEAP_OF_DEADLINES,
+    HEAP_OF_POOL,
 };
 
 struct node {
     uint64_t id;
-    struct entry *names;
-    struct attribute *attributes;
+    union {
+        struct entry *name; /* its only one, or null */
+        struct extras *extras;
+    };
     union {
         struct value value;          /* a regular file or a symbolic link */
         struct directory *directory; /* a directory */
         dev_t device;                /* anything else */
     };
-    struct lifetime lifetime;
-    int64_t idle_ns;   /* or NEVER */
-    int64_t closed_ns; /* what the idle time counts from */
-
-    int64_t born_ns; /* on the boot clock; the next three are wall time */
-    int64_t atime_ns, mtime_ns, ctime_ns;
+    int64_t deadline_ns; /* While paused: the earliest that it can turn out to be. */
+    int64_t ttl_ns;      /* what the end of a fill starts */
+    int64_t rank;        /* The lowest in a pool goes first. */
+    int64_t atime_ns, mtime_ns, ctime_ns; /* wall time */
     uid_t uid;
     gid_t gid;
-    mode_t mode;
-
-    uint32_t overhead;   /* the cost of everything but the value */
-    uint32_t links;      /* the length of `names` */
-    uint32_t opens;      /* handles and listings */
-    uint32_t fills;      /* the handles that created or truncated it */
-    uint32_t holds;      /* see store_hold */
+    uint32_t places[2];  /* by enum heap_kind: its index plus one, or 0 */
     uint32_t references; /* see store_reference */
+    uint16_t mode;
+    uint16_t opens; /* handles, of a directory too */
+    uint16_t fills; /* the handles that created or truncated it */
+    uint16_t holds; /* see store_hold */
+    uint8_t birth;  /* see store_is_newborn */
 
-    uint32_t deadline_place; /* in the heap of deadlines */
-    uint32_t pool_place;     /* in its pool */
-    int64_t rank;            /* The lowest in a pool goes first. */
-    uint8_t pool;            /* enum pool_kind */
-
-    uint8_t fixture;    /* nonzero for the client's own nodes: see store_add_fixture */
-    bool died : 1;      /* The store removed it, not the user. */
+    uint8_t fixture : 3; /* nonzero for the client's own nodes: see store_add_fixture */
+    uint8_t pool : 3;    /* enum pool_kind */
+    uint8_t source : 2;  /* enum lifetime_source */
+    bool has_extras : 1;
+    bool paused : 1;    /* Its TTL does not run until the fill ends. */
     bool unclaimed : 1; /* A fill has begun that no handle has taken over yet. */
     bool cut_off : 1;   /* Its fill ran out of room. */
     bool changed : 1;   /* since it was last announced as set */
+    bool unread : 1;    /* since it last changed */
     bool staged : 1;    /* It lies in a staging place, and is not a key yet. */
+    bool died : 1;      /* The store removed it, not the user. */
+    bool leased : 1;    /* The client has been allowed to cache one of its names. */
     bool pinned : 1;
     bool owns_pin : 1; /* rather than inheriting it */
     bool owns_idle : 1;
-    bool is_timed : 1; /* It is counted as having a deadline. */
+    bool counts_as_key : 1;
+    bool counts_as_timed : 1;
 };
+
+static_assert(sizeof(struct node) <= 112, "the allocator's next size is 128 bytes");
 
 /* Whether it has a value and a lifetime. FIFOs, sockets and devices have neither. */
 static inline bool node_has_value(const struct node *node)
@@ -108,8 +122,21 @@ static inline bool node_has_value(const struct node *node)
     return S_ISREG(node->mode) || S_ISLNK(node->mode);
 }
 
+static inline uint32_t node_links(const struct node *node)
+{
+    return node->has_extras ? node->extras->links : node->name != NULL;
+}
+
+/* The oldest is 0. Null past the last. */
+static inline struct entry *node_name(const struct node *node, uint32_t index)
+{
+    if (index >= node_links(node))
+        return NULL;
+    return node->has_extras ? node->extras->names[index] : node->name;
+}
+
 /* The directory of its oldest name. Null for the root, and once removed. */
 static inline struct node *node_parent(const struct node *node)
 {
-    return node->names ? node->names->parent : NULL;
+    return node_links(node) ? node_name(node, 0)->parent : NULL;
 }

@@ -1,5 +1,3 @@
-#include "store/policy.h"
-
 #include <math.h>
 
 #include "store/internal.h"
@@ -9,77 +7,104 @@
 #define DOUBLING (INT64_C(1) << 32)
 
 /* A use counts half as much once the cache's contents have been replaced this many times. */
-#define HALF_LIFE_TURNOVERS 4
+#define HALF_LIFE_TURNOVERS 2
 
-static int64_t stamp(struct policy_state *state, int64_t now_wall_ns)
+/* The time, made to rise strictly. */
+static int64_t stamp(struct store *store)
 {
-    return state->latest_ns = MAX(state->latest_ns + 1, now_wall_ns);
+    struct policy_state *state = &store->policy_state;
+    return state->ticks = MAX(state->ticks + 1, store->now.wall_ns);
 }
 
-/* From the file's times, which users can set, so only for want of anything better. */
-static int64_t last_use_of(const struct node *key, int64_t now_wall_ns)
+static int64_t not_in_future(const struct store *store, int64_t time_ns)
 {
-    return MIN(MAX(MAX(key->atime_ns, key->mtime_ns), 0), now_wall_ns);
+    return MIN(MAX(time_ns, 0), store->now.wall_ns);
 }
 
-static int64_t by_last_use(struct policy_state *state, const struct node *key, enum key_event event,
-                           int64_t now_wall_ns)
+int64_t policy_guess_last_use(const struct store *store, const struct node *key)
+{
+    return not_in_future(store, MAX(key->atime_ns, key->mtime_ns));
+}
+
+static int64_t by_last_use(struct store *store, const struct node *key, enum key_event event)
 {
     if (event == KEY_ADOPTED)
-        return last_use_of(key, now_wall_ns);
-    return event == KEY_POOLED ? key->rank : stamp(state, now_wall_ns);
+        return policy_guess_last_use(store, key);
+    return event == KEY_POOLED || event == KEY_MOVED ? key->rank : stamp(store);
 }
 
-static int64_t by_last_change(struct policy_state *state, const struct node *key,
-                              enum key_event event, int64_t now_wall_ns)
+static int64_t by_last_change(struct store *store, const struct node *key, enum key_event event)
 {
     if (event == KEY_ADOPTED)
-        return MIN(key->mtime_ns, now_wall_ns);
-    return event == KEY_CREATED || event == KEY_MODIFIED ? stamp(state, now_wall_ns) : key->rank;
+        return not_in_future(store, key->mtime_ns);
+    return event == KEY_CREATED || event == KEY_MODIFIED ? stamp(store) : key->rank;
 }
 
 /*
  * Rather than fade every old count, make each new use worth more: 2 to the power of the turnover.
- * The rank is the logarithm of a key's total, so it never overflows and nothing is ever rescanned.
+ * The rank is the logarithm of a key's total, so nothing is ever rescanned.
  */
-static int64_t by_frequency(struct policy_state *state, const struct node *key,
-                            enum key_event event, int64_t now_wall_ns)
+static int64_t by_frequency(struct store *store, const struct node *key, enum key_event event)
 {
-    if (event == KEY_MODIFIED || event == KEY_POOLED)
+    struct policy_state *state = &store->policy_state;
+
+    if (event != KEY_CREATED && event != KEY_OPENED && event != KEY_ADOPTED)
         return key->rank;
 
-    /* The count is next to nothing, and breaks ties in favour of the more recent key. */
-    const int64_t use = state->turnover + ++state->uses;
+    /* A tick is next to nothing, and breaks ties in favour of the more recent key. */
+    const int64_t use = DOUBLING + state->turnover + ++state->ticks;
     if (event == KEY_CREATED)
         return use;
     if (event == KEY_ADOPTED)
-        return use - (now_wall_ns - last_use_of(key, now_wall_ns)) / MILLISECOND;
+        return use - MIN((store->now.wall_ns - policy_guess_last_use(store, key)) / MILLISECOND,
+                         DOUBLING);
 
-    const int64_t larger = MAX(use, key->rank);
     const double gap = fabs((double)use - (double)key->rank) / (double)DOUBLING;
-    return larger + (int64_t)(log2(1 + exp2(-gap)) * (double)DOUBLING);
+    return MAX(use, key->rank) + (int64_t)(log2(1 + exp2(-gap)) * (double)DOUBLING);
 }
 
-static int64_t by_deadline(struct policy_state *state, const struct node *key, enum key_event event,
-                           int64_t now_wall_ns)
+static int64_t by_deadline(struct store *store, const struct node *key, enum key_event event)
 {
-    (void)state;
-    (void)now_wall_ns;
-    return event == KEY_POOLED ? lifetime_due(key) : key->rank;
+    (void)store;
+    return event == KEY_POOLED ? MAX(lifetime_due(key), 0) : key->rank;
+}
+
+static int64_t unranked(struct store *store, const struct node *key, enum key_event event)
+{
+    (void)store, (void)key, (void)event;
+    return 0;
+}
+
+static struct node *lowest(struct store *store)
+{
+    return evict_candidate(store, 0);
+}
+
+static struct node *least_frequent(struct store *store)
+{
+    store->policy_state.turnover +=
+        DOUBLING / HALF_LIFE_TURNOVERS / (int64_t)evict_candidates(store);
+    return lowest(store);
+}
+
+static struct node *any(struct store *store)
+{
+    return evict_candidate(store, random_below(store, evict_candidates(store)));
 }
 
 const struct policy policies[] = {
-    {"allkeys-lru", "lru", ALL_KEYS, by_last_use},
-    {"allkeys-lfu", "lfu", ALL_KEYS, by_frequency},
-    {"allkeys-lrm", "lrm", ALL_KEYS, by_last_change},
-    {"allkeys-random", "random", ALL_KEYS, NULL},
-    {"volatile-lru", NULL, KEYS_WITH_DEADLINE, by_last_use},
-    {"volatile-lfu", NULL, KEYS_WITH_DEADLINE, by_frequency},
-    {"volatile-lrm", NULL, KEYS_WITH_DEADLINE, by_last_change},
-    {"volatile-random", NULL, KEYS_WITH_DEADLINE, NULL},
-    {"volatile-ttl", "ttl", KEYS_WITH_DEADLINE, by_deadline},
-    {"noeviction", NULL, NO_KEYS, NULL},
-    {NULL, NULL, NO_KEYS, NULL},
+    {"allkeys-lru", "lru", ALL_KEYS, by_last_use, lowest},
+    {"allkeys-lfu", "lfu", ALL_KEYS, by_frequency, least_frequent},
+    {"allkeys-lrm", "lrm", ALL_KEYS, by_last_change, lowest},
+    {"allkeys-random", "random", ALL_KEYS, unranked, any},
+    {"allkeys-adaptive", "adaptive", ALL_KEYS, adaptive_rank, adaptive_pick},
+    {"volatile-lru", NULL, KEYS_WITH_DEADLINE, by_last_use, lowest},
+    {"volatile-lfu", NULL, KEYS_WITH_DEADLINE, by_frequency, least_frequent},
+    {"volatile-lrm", NULL, KEYS_WITH_DEADLINE, by_last_change, lowest},
+    {"volatile-random", NULL, KEYS_WITH_DEADLINE, unranked, any},
+    {"volatile-ttl", "ttl", KEYS_WITH_DEADLINE, by_deadline, lowest},
+    {"noeviction", NULL, NO_KEYS, unranked, lowest},
+    {NULL, NULL, NO_KEYS, NULL, NULL},
 };
 
 const struct policy *policy_find(const char *name)
@@ -90,9 +115,4 @@ const struct policy *policy_find(const char *name)
             return policy;
     }
     return NULL;
-}
-
-void policy_note_eviction(struct policy_state *state, size_t candidates)
-{
-    state->turnover += DOUBLING / HALF_LIFE_TURNOVERS / (int64_t)candidates;
 }

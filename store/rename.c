@@ -14,20 +14,18 @@ static bool is_within(const struct node *directory, const struct node *ancestor)
     return directory != NULL;
 }
 
-static bool is_oldest_name(const struct entry *entry)
+/* A node inherits through its oldest name. */
+static bool changes_place(const struct entry *from, const struct node *to_parent)
 {
-    return entry->node->names == entry;
+    return node_name(from->node, 0) == from && from->parent != to_parent;
 }
 
-/* Gives `node` the unbound entry `to` in place of the name that it had in `old_parent`. */
-static void arrive(struct store *store, struct node *node, struct node *old_parent,
-                   struct entry *to, bool as_oldest)
+static void arrive(struct store *store, struct node *old_parent, const struct entry *to)
 {
-    entry_bind(store, to, node, as_oldest);
-    tree_stamp(store, old_parent, node);
-    tree_stamp(store, to->parent, node);
+    tree_stamp(store, old_parent, to->node);
+    tree_stamp(store, to->parent, to->node);
     event_for_name(store, CAUSE_SET, to);
-    node->changed = false;
+    to->node->changed = false;
 }
 
 static int move(struct store *store, struct entry *from, struct node *to_parent,
@@ -35,25 +33,36 @@ static int move(struct store *store, struct entry *from, struct node *to_parent,
 {
     struct node *node = from->node;
     struct node *from_parent = from->parent;
-    const bool was_oldest = is_oldest_name(from);
-    const uint32_t old_cost = names_cost(from->name);
-    const uint32_t new_cost = names_cost(to_name);
+    const bool inherits = changes_place(from, to_parent);
+    const uint32_t old_cost = names_cost(strlen(from->name));
+    const uint32_t new_cost = names_cost(strlen(to_name));
 
     store_hold(store, to_parent);
-    const int error = evict_make_room(store, new_cost - MIN(new_cost, old_cost), true);
+    int error = inherits ? lifetime_prepare(store, node, to_parent, NULL) : 0;
+    if (!error)
+        error = evict_make_room(store, new_cost - MIN(new_cost, old_cost), true);
     store_unhold(store, to_parent);
     if (error)
         return error;
+
     struct entry *to = entry_new(store, to_parent, to_name);
     if (!to)
         return -ENOMEM;
-
     event_for_name(store, CAUSE_RENAMED, from);
-    entry_delete(store, from);
-    arrive(store, node, from_parent, to, was_oldest);
-    if (was_oldest && from_parent != to_parent)
+    entry_move(store, from, to);
+    arrive(store, from_parent, to);
+    evict_note(store, node, KEY_MOVED);
+    if (inherits)
         lifetime_move(store, node);
     return 0;
+}
+
+/* To the policy too, replacing a key is writing it again. */
+static void take_rank(struct store *store, struct node *node, const struct node *replaced)
+{
+    node->rank = replaced->rank;
+    evict_note(store, node, KEY_OPENED);
+    evict_note(store, node, KEY_MODIFIED);
 }
 
 static int replace(struct store *store, struct entry *from, struct entry *to)
@@ -61,49 +70,51 @@ static int replace(struct store *store, struct entry *from, struct entry *to)
     struct node *node = from->node;
     struct node *from_parent = from->parent;
     struct node *replaced = to->node;
-    const bool was_oldest = is_oldest_name(from);
+    const bool inherits = changes_place(from, to->parent);
 
-    const int error = tree_check_removal(store, replaced, S_ISDIR(node->mode));
+    int error = tree_check_removal(store, replaced, S_ISDIR(node->mode));
+    if (!error)
+        error = lifetime_prepare(store, node, to->parent, replaced);
     if (error)
         return error;
 
-    store_hold(store, replaced);
-    entry_unbind(store, to);
-    replaced->ctime_ns = store->now.wall_ns;
     event_for_name(store, CAUSE_RENAMED, from);
-    entry_delete(store, from);
-    arrive(store, node, from_parent, to, was_oldest);
-    if (node_has_value(replaced))
+    entry_replace(store, from, to);
+    replaced->ctime_ns = store->now.wall_ns;
+    arrive(store, from_parent, to);
+    if (node_has_value(replaced) && node_has_value(node)) {
         lifetime_replace(store, node, replaced);
-    else if (was_oldest && from_parent != to->parent)
+        take_rank(store, node, replaced);
+    } else if (inherits) {
         lifetime_move(store, node);
-    store_unhold(store, replaced);
+    }
     return 0;
 }
 
 static int exchange(struct store *store, struct entry *first, struct entry *second)
 {
     struct entry *const entries[] = {first, second};
-    struct node *const nodes[] = {first->node, second->node};
-    const bool was_oldest[] = {is_oldest_name(first), is_oldest_name(second)};
-    const int64_t previous_ns = store_deadline(store, nodes[1]);
+    const bool inherits[] = {changes_place(first, second->parent),
+                             changes_place(second, first->parent)};
+    const int64_t previous_ns = store_deadline(store, second->node);
 
-    if (nodes[1]->fixture || nodes[0]->staged)
+    if (second->node->fixture || first->node->staged)
         return -EPERM;
-    if (is_within(first->parent, nodes[1]))
+    if (is_within(first->parent, second->node))
         return -EINVAL;
-
-    store_hold(store, nodes[1]);
-    entry_unbind(store, first);
-    entry_unbind(store, second);
-    for (size_t i = 0; i < 2; i++)
-        arrive(store, nodes[i], entries[i]->parent, entries[1 - i], was_oldest[i]);
     for (size_t i = 0; i < 2; i++) {
-        if (was_oldest[i] && first->parent != second->parent)
-            lifetime_move(store, nodes[i]);
+        const int error = lifetime_prepare(store, entries[i]->node, entries[1 - i]->parent, NULL);
+        if (error)
+            return error;
     }
-    lifetime_announce(store, nodes[1], previous_ns);
-    store_unhold(store, nodes[1]);
+
+    entry_exchange(store, first, second);
+    for (size_t i = 0; i < 2; i++) {
+        arrive(store, entries[i]->parent, entries[1 - i]);
+        if (inherits[i])
+            lifetime_move(store, entries[1 - i]->node);
+    }
+    lifetime_announce(store, first->node, previous_ns);
     return 0;
 }
 
@@ -136,10 +147,14 @@ int store_rename(struct store *store, struct node *from_parent, const char *from
     /* A staged name is never cached, so nothing has to be told of its deadline. */
     const int64_t previous_ns = node->staged ? INT64_MIN : store_deadline(store, node);
     store_hold(store, node);
-    if (!to)
-        error = move(store, from, to_parent, to_name);
-    else
+    if (to) {
+        struct node *other = to->node;
+        store_hold(store, other);
         error = flags == RENAME_EXCHANGE ? exchange(store, from, to) : replace(store, from, to);
+        store_unhold(store, other);
+    } else {
+        error = move(store, from, to_parent, to_name);
+    }
     lifetime_announce(store, node, previous_ns);
     store_unhold(store, node);
     return error;

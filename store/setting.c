@@ -27,7 +27,7 @@ static int check_new_deadline(const struct store *store, const struct node *node
 /* When the key will die, for whatever reason. A directory's date takes only the name below it. */
 static int64_t death_of(const struct store *store, const struct node *node)
 {
-    return node->links == 1 ? store_deadline(store, node) : lifetime_own(store, node);
+    return node_links(node) == 1 ? store_deadline(store, node) : lifetime_own(store, node);
 }
 
 static bool get_ttl(const struct store *store, const struct node *node,
@@ -92,7 +92,7 @@ static int set_date(struct store *store, struct node *node, const char *text, un
 static int remove_deadline(struct store *store, struct node *node)
 {
     /* A file's own "never" is not a deadline, but can be removed too. */
-    if (node->lifetime.source == FROM_DIRECTORY && lifetime_fixed(store, node) == NEVER)
+    if (node->source == FROM_DIRECTORY && lifetime_fixed(store, node) == NEVER)
         return -ENODATA;
     lifetime_clear(node);
     return 0;
@@ -102,8 +102,8 @@ static bool get_idle(const struct store *store, const struct node *node,
                      char text[static TIME_TEXT_SIZE])
 {
     (void)store;
-    format_duration(node->idle_ns, text);
-    return node->owns_idle || node->idle_ns != NEVER;
+    format_duration(lifetime_idle(node), text);
+    return node->owns_idle || lifetime_idle(node) != NEVER;
 }
 
 static int set_idle(struct store *store, struct node *node, const char *text, unsigned conditions)
@@ -111,7 +111,10 @@ static int set_idle(struct store *store, struct node *node, const char *text, un
     int64_t idle_ns;
     int error = parse_duration(text, &idle_ns);
     if (!error)
-        error = check_conditions(conditions, node->idle_ns != NEVER, node->idle_ns, idle_ns);
+        error = check_conditions(conditions, lifetime_idle(node) != NEVER, lifetime_idle(node),
+                                 idle_ns);
+    if (!error && idle_ns != NEVER)
+        error = extras_ensure(store, node, 0, true);
     if (!error)
         lifetime_set_idle(store, node, idle_ns, true);
     return error;
@@ -119,7 +122,7 @@ static int set_idle(struct store *store, struct node *node, const char *text, un
 
 static int remove_idle(struct store *store, struct node *node)
 {
-    if (!node->owns_idle && node->idle_ns == NEVER)
+    if (!node->owns_idle && lifetime_idle(node) == NEVER)
         return -ENODATA;
     lifetime_set_idle(store, node, NEVER, false);
     return 0;

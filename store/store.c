@@ -14,12 +14,17 @@ struct store *store_new(const struct store_config *config, struct instant now)
     store->names.seed = config->seed;
     memcpy(store->random_state, &config->seed, sizeof store->random_state);
 
+    store->deadlines = (struct heap){.ids = &store->ids, .kind = HEAP_OF_DEADLINES};
+    for (size_t i = 0; i < POOL_KINDS; i++)
+        store->pools[i].by_rank = (struct heap){.ids = &store->ids, .kind = HEAP_OF_POOL};
+
     struct node *root = node_new(store, &config->root, 0);
-    if (!root) {
+    if (!root || !(root->name = calloc(1, sizeof *root->name + 1))) {
         store_free(store);
         return NULL;
     }
-    root->links = 1; /* It has no name, and must not be freed for that. */
+    root->name->node = root;
+    node_charge(store, root, names_cost(0));
     root->directory->defaults = config->root_defaults;
     store_unhold(store, root);
     return store;
@@ -27,15 +32,20 @@ struct store *store_new(const struct store_config *config, struct instant now)
 
 void store_free(struct store *store)
 {
-    for (size_t i = 0; i < NAME_TABLES; i++) {
-        while (store->names.tables[i])
-            names_delete(&store->names, store->names.tables[i]);
-    }
+    const struct node *root = ids_find(&store->ids, STORE_ROOT_ID);
+    struct entry *root_name = root ? node_name(root, 0) : NULL;
+
     for (uint32_t slot = 1; slot <= store->ids.count; slot++) {
         struct node *node = ids_tenant(&store->ids, slot);
         if (node)
             node_free(store, node);
     }
+    for (size_t i = 0; i < NAME_TABLES; i++) {
+        while (store->names.tables[i])
+            names_delete(&store->names, store->names.tables[i]);
+    }
+    free(root_name);
+    history_clear(&store->policy_state.history);
     ids_free(&store->ids);
     heap_free(&store->deadlines);
     for (size_t i = 0; i < POOL_KINDS; i++)
@@ -58,7 +68,12 @@ const struct counters *store_counters(const struct store *store)
     return &store->counters;
 }
 
+uint64_t store_freed_bytes(const struct store *store)
+{
+    return store->freed_bytes;
+}
+
 uint64_t store_least_key_cost(void)
 {
-    return node_base_cost(S_IFREG) + names_cost("");
+    return node_base_cost(S_IFREG) + names_cost(1);
 }

@@ -19,6 +19,8 @@
 #define STORE_ROOT_ID    1
 #define STORE_LEAST_SIZE 65536
 #define STORE_MOST_LINKS 65000
+#define STORE_MOST_OPENS 65535 /* of one node */
+#define STORE_MOST_HOLDS 65000
 
 /* What a fill does to the deadline of a file that exists. */
 enum overwrite_rule {
@@ -41,6 +43,7 @@ struct node_spec {
     gid_t gid;
     dev_t device;       /* for a device */
     const char *target; /* for a symbolic link */
+    bool opens_at_once; /* A regular file's store_open is the very next call. */
 };
 
 /* What became of a name. A rename is CAUSE_RENAMED for the old one and CAUSE_SET for the new. */
@@ -87,6 +90,9 @@ void store_set_time(struct store *store, struct instant now);
 const struct store_settings *store_settings(const struct store *store);
 const struct counters *store_counters(const struct store *store);
 
+/* All the bytes that it has ever freed. */
+uint64_t store_freed_bytes(const struct store *store);
+
 /* What an empty file costs against the size. */
 uint64_t store_least_key_cost(void);
 
@@ -104,6 +110,11 @@ bool store_adopt_next(struct store *store);
  */
 int store_shrink(struct store *store, uint64_t size_bytes);
 
+/* compact.c: giving memory back. The steps, until one returns false, move nodes in memory. */
+
+void store_begin_compacting(struct store *store);
+bool store_compact_next(struct store *store);
+
 /* event.c */
 
 /* The path from the root, for the caller to free. Returns null if memory ran out. */
@@ -115,8 +126,11 @@ char *store_path(const struct entry *entry);
 struct node *store_find(struct store *store, uint64_t id);
 
 /* Counts the times that the client was told of a node, and those that it has forgotten. */
-void store_reference(struct node *node);
+void store_reference(struct node *node, bool with_lease);
 void store_forget(struct store *store, uint64_t id, uint64_t references);
+
+/* Whether it is about a second old at most. Rarely, this is true of an old one never leased. */
+bool store_is_newborn(const struct store *store, const struct node *node);
 
 /*
  * A held node is neither evicted nor freed. It still dies on time, but keeps its names, unseen,
@@ -171,17 +185,18 @@ int store_rmdir(struct store *store, struct node *parent, const char *name);
 int store_rename(struct store *store, struct node *from_parent, const char *from_name,
                  struct node *to_parent, const char *to_name, unsigned flags);
 
-/* listing.c: reading directories, newest entry first */
+/* directory.c: listings */
 
 /* Positions up to this one are the client's, for "." and "..". */
 #define LISTING_START 2
 
-/* Returns null if memory ran out. */
-struct listing *store_open_listing(struct store *store, struct node *directory);
-void store_close_listing(struct store *store, struct listing *listing);
+/* Positions are good while the directory stays open. */
+int store_open_directory(struct store *store, struct node *directory);
+void store_close_directory(struct store *store, struct node *directory);
 
 /* The live entry that follows `position`, whether or not that one is still there, or null. */
-const struct entry *store_list(struct store *store, struct listing *listing, uint64_t position);
+const struct entry *store_list(struct store *store, const struct node *node, uint64_t position);
+uint64_t store_position(const struct entry *entry);
 
 /* file.c: contents */
 
@@ -197,7 +212,7 @@ typedef unsigned store_handle;
  * Opens a regular file with open(2)'s flags; pass O_CREAT only for a file just created. A dead
  * node can be opened too, and O_TRUNC revives one that a hold has kept in place.
  */
-store_handle store_open(struct store *store, struct node *node, int flags);
+int store_open(struct store *store, struct node *node, int flags, store_handle *handle);
 void store_close(struct store *store, struct node *node, store_handle handle);
 
 /* Short only if memory ran out. To read, see value_read. */

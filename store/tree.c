@@ -47,7 +47,7 @@ int tree_check_removal(struct store *store, struct node *node, bool as_directory
     if (!as_directory)
         return -EISDIR;
 
-    for (const struct entry *entry; (entry = node->directory->entries);) {
+    for (const struct entry *entry; (entry = directory_last(node));) {
         if (!store_is_dead(store, entry->node))
             return -ENOTEMPTY;
         node_remove(store, entry->node, EXPIRED_LAZY);
@@ -73,33 +73,39 @@ int store_lookup(struct store *store, struct node *parent, const char *name, str
     return error;
 }
 
-/* Checks that a name is free, and makes room for it and for `other_bytes`. */
-static int prepare_name(struct store *store, struct node *parent, const char *name,
-                        uint64_t other_bytes)
+/* Checks that a name is free. */
+static int claim_new(struct store *store, struct node *parent, const char *name)
 {
     struct entry *existing;
-    int error = tree_claim(store, parent, name, &existing);
-    if (error)
-        return error;
-    if (existing)
-        return -EEXIST;
-
-    store_hold(store, parent);
-    error = evict_make_room(store, names_cost(name) + other_bytes, true);
-    store_unhold(store, parent);
-    return error;
+    const int error = tree_claim(store, parent, name, &existing);
+    return !error && existing ? -EEXIST : error;
 }
 
 static int add_name(struct store *store, struct node *parent, const char *name, struct node *node)
 {
-    struct entry *entry = entry_new(store, parent, name);
+    const struct entry *entry = entry_add(store, parent, name, node);
     if (!entry)
         return -ENOMEM;
-    entry_bind(store, entry, node, false);
     tree_stamp(store, parent, node);
-    if (!S_ISDIR(node->mode) && (node->links > 1 || !S_ISREG(node->mode)))
+    if (!S_ISDIR(node->mode) && (node_links(node) > 1 || !S_ISREG(node->mode)))
         event_for_name(store, CAUSE_SET, entry); /* A new file is announced when it is closed. */
     return 0;
+}
+
+/* To keep its idle time, or the time when its fill lapses. */
+static bool needs_extras(const struct node *parent, const struct node_spec *spec)
+{
+    return (S_ISREG(spec->mode) && !spec->opens_at_once) ||
+           ((S_ISREG(spec->mode) || S_ISLNK(spec->mode)) && lifetime_gives_idle(parent));
+}
+
+static bool write_target(struct store *store, struct node *link, const char *target)
+{
+    const uint64_t old_cost = node_cost(link);
+    const bool is_whole = value_write(&link->value, 0, target, strlen(target)) == strlen(target);
+
+    node_recharge(store, link, old_cost);
+    return is_whole;
 }
 
 static int add_node(struct store *store, struct node *parent, const char *name,
@@ -109,18 +115,12 @@ static int add_node(struct store *store, struct node *parent, const char *name,
     if (!node)
         return -ENOMEM;
 
-    int error = 0;
-    if (S_ISLNK(spec->mode)) {
-        const size_t length = strlen(spec->target);
-        if (value_write(&node->value, 0, spec->target, length) < length)
-            error = -ENOMEM;
-        store->counters.used_bytes += node->value.cost;
-    }
-    if (!error)
-        error = add_name(store, parent, name, node);
+    const bool is_ready = (fixture || !needs_extras(parent, spec) || extras_attach(store, node)) &&
+                          (!S_ISLNK(spec->mode) || write_target(store, node, spec->target));
+    const int error = is_ready ? add_name(store, parent, name, node) : -ENOMEM;
     if (!error && node_has_value(node) && !fixture) {
-        node->unclaimed = node->changed = S_ISREG(node->mode);
-        lifetime_begin(store, node);
+        node->changed = S_ISREG(node->mode);
+        (S_ISREG(node->mode) ? lifetime_begin_unclaimed : lifetime_begin)(store, node);
         evict_note(store, node, KEY_CREATED);
     }
     if (!error)
@@ -135,11 +135,18 @@ int store_create(struct store *store, struct node *parent, const char *name,
     if (parent->fixture && !S_ISREG(spec->mode))
         return -EPERM;
 
-    uint64_t bytes = node_base_cost(spec->mode);
-    if (S_ISLNK(spec->mode))
-        bytes += value_growth(&(struct value){0}, 0, strlen(spec->target));
+    int error = claim_new(store, parent, name);
+    if (error)
+        return error;
 
-    const int error = prepare_name(store, parent, name, bytes);
+    uint64_t bytes = node_base_cost(spec->mode) + names_cost(strlen(name));
+    if (S_ISLNK(spec->mode))
+        bytes += value_write_growth(&(struct value){0}, 0, spec->target, strlen(spec->target));
+    if (needs_extras(parent, spec))
+        bytes += extras_base_cost();
+    store_hold(store, parent);
+    error = evict_make_room(store, bytes, true);
+    store_unhold(store, parent);
     if (error)
         return error;
 
@@ -161,15 +168,21 @@ int store_link(struct store *store, struct node *node, struct node *parent, cons
 {
     if (node->fixture || node->staged || parent->fixture || S_ISDIR(node->mode))
         return -EPERM;
-    if (!node->links || store_is_dead(store, node))
+    if (!node_links(node) || store_is_dead(store, node))
         return -ENOENT;
-    if (node->links >= STORE_MOST_LINKS)
+    if (node_links(node) >= STORE_MOST_LINKS)
         return -EMLINK;
 
+    int error = claim_new(store, parent, name);
+    if (error)
+        return error;
+
     store_hold(store, node);
-    int error = prepare_name(store, parent, name, 0);
+    store_hold(store, parent);
+    error = extras_ensure(store, node, names_cost(strlen(name)), true);
     if (!error)
         error = add_name(store, parent, name, node);
+    store_unhold(store, parent);
     store_unhold(store, node);
     return error;
 }

@@ -1,9 +1,6 @@
 #include "store/value.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "store/cost.h"
+#include "store/allocator.h"
 #include "store/util.h"
 
 /* Bytes from `start` up to, but not including, `end`. */
@@ -12,53 +9,72 @@ struct range {
     uint64_t end;
 };
 
-static struct extent **extents_of(struct value *value)
+struct extent {
+    struct range range;
+    char *data;
+};
+
+struct extent_table {
+    uint64_t data_cost;
+    size_t count;
+    struct extent extents[]; /* in order */
+};
+
+static size_t length_of(struct range range)
 {
-    return value->count <= 1 ? &value->only : value->table;
+    return (size_t)(range.end - range.start);
 }
 
-static const struct extent *extent_at(const struct value *value, uint32_t index)
+static void set_size(struct value *value, uint64_t size)
 {
-    if (index >= value->count)
-        return NULL;
-    return value->count == 1 ? value->only : value->table[index];
+    value->size = size & INT64_MAX;
 }
 
-static uint64_t end_of(const struct extent *extent)
+/* To what only reads, a small value is a table of one. */
+static size_t count_of(const struct value *value)
 {
-    return extent->offset + extent->length;
+    return value->has_table ? value->table->count : value->size > 0;
 }
 
-static size_t extent_bytes(uint64_t length)
+/* Past the last there is an extent with no data, beyond any offset. */
+static struct extent extent_at(const struct value *value, size_t index)
 {
-    return offsetof(struct extent, data) + (size_t)length;
-}
-
-static uint64_t extent_cost(const struct extent *extent)
-{
-    return extent ? allocation_cost(extent_bytes(extent->length)) : 0;
+    if (index >= count_of(value))
+        return (struct extent){{UINT64_MAX, UINT64_MAX}, NULL};
+    return value->has_table ? value->table->extents[index]
+                            : (struct extent){{0, value->size}, value->data};
 }
 
 /* The table grows by doubling, so its capacity follows from the count. */
-static size_t table_bytes(uint64_t count)
+static size_t table_bytes(size_t count)
 {
-    return count <= 1 ? 0 : sizeof(struct extent *) << (64 - __builtin_clzll(count - 1));
+    const size_t capacity = count <= 1 ? 1 : (size_t)1 << (64 - __builtin_clzll(count - 1));
+    return sizeof(struct extent_table) + capacity * sizeof(struct extent);
 }
 
-static uint64_t table_cost(uint64_t count)
+static uint64_t table_cost(const struct value *value)
 {
-    return count <= 1 ? 0 : allocation_cost(table_bytes(count));
+    return value->has_table ? allocation_cost(table_bytes(value->table->count)) : 0;
 }
 
-/* The index of the first extent that ends after `offset`, or the count. */
-static uint32_t first_ending_after(const struct value *value, uint64_t offset)
+uint64_t value_data_cost(const struct value *value)
 {
-    uint32_t low = 0;
-    uint32_t high = value->count;
+    return value->has_table ? value->table->data_cost : allocation_cost(value->size);
+}
+
+uint64_t value_cost(const struct value *value)
+{
+    return value_data_cost(value) + table_cost(value);
+}
+
+static size_t first_ending_after(const struct value *value, uint64_t offset)
+{
+    size_t low = 0;
+    size_t high = count_of(value);
 
     while (low < high) {
-        const uint32_t middle = low + (high - low) / 2;
-        if (end_of(extent_at(value, middle)) > offset)
+        const size_t middle = low + (high - low) / 2;
+        if (extent_at(value, middle).range.end > offset)
             high = middle;
         else
             low = middle + 1;
@@ -66,184 +82,227 @@ static uint32_t first_ending_after(const struct value *value, uint64_t offset)
     return low;
 }
 
-/* The extent in `offset`'s window, if there is one. `*index` is where it is or belongs. */
-static const struct extent *find_window(const struct value *value, uint64_t offset, uint32_t *index)
-{
-    const uint64_t window = offset / VALUE_WINDOW;
+/* What writing the part of a range that lies in its first window takes. */
+struct step {
+    struct range piece;
+    size_t index;       /* where the window's extent is or belongs */
+    size_t old_length;  /* of that extent, or 0 */
+    struct range whole; /* what it must cover */
+};
 
-    *index = first_ending_after(value, window * VALUE_WINDOW);
-    const struct extent *extent = extent_at(value, *index);
-    return extent && extent->offset / VALUE_WINDOW == window ? extent : NULL;
+static struct step plan_step(const struct value *value, uint64_t start, uint64_t end)
+{
+    const uint64_t window = start / VALUE_WINDOW * VALUE_WINDOW;
+    const struct range piece = {start, MIN(end, window + VALUE_WINDOW)};
+    const size_t index = first_ending_after(value, window);
+    const struct range old = extent_at(value, index).range;
+
+    if (old.start >= window + VALUE_WINDOW)
+        return (struct step){piece, index, 0, piece};
+    return (struct step){
+        piece, index, length_of(old), {MIN(piece.start, old.start), MAX(piece.end, old.end)}};
 }
 
-/* The part of a range that lies in its first window. */
-static struct range first_piece(uint64_t start, uint64_t end)
+static bool stays_small(const struct value *value, uint64_t offset, const char *data,
+                        uint64_t length)
 {
-    return (struct range){start, MIN(end, (start / VALUE_WINDOW + 1) * VALUE_WINDOW)};
+    return !value->has_table && offset <= value->size &&
+           offset + length <= (data ? VALUE_WINDOW : value_size(value));
 }
 
-static struct range joined(struct range piece, const struct extent *extent)
+uint64_t value_write_growth(const struct value *value, uint64_t offset, const char *data,
+                            uint64_t length)
 {
-    if (!extent)
-        return piece;
-    return (struct range){MIN(piece.start, extent->offset), MAX(piece.end, end_of(extent))};
-}
-
-uint64_t value_growth(const struct value *value, uint64_t offset, uint64_t length)
-{
+    const bool needs_table = length > 0 && !stays_small(value, offset, data, length);
+    size_t count = count_of(value);
     uint64_t growth = 0;
-    uint64_t count = value->count;
 
     for (const uint64_t end = offset + length; offset < end;) {
-        uint32_t index;
-        const struct extent *extent = find_window(value, offset, &index);
-        const struct range piece = first_piece(offset, end);
-        const struct range whole = joined(piece, extent);
-
-        growth += allocation_cost(extent_bytes(whole.end - whole.start)) - extent_cost(extent);
-        count += !extent;
-        offset = piece.end;
+        const struct step step = plan_step(value, offset, end);
+        growth += allocation_cost(length_of(step.whole)) - allocation_cost(step.old_length);
+        count += step.old_length == 0;
+        offset = step.piece.end;
     }
-    return growth + table_cost(count) - table_cost(value->count);
+    return growth + (needs_table ? allocation_cost(table_bytes(count)) - table_cost(value) : 0);
 }
 
-/* Sets the count, keeping the extents below it. Only growing can fail. */
-static bool resize_table(struct value *value, uint32_t count)
+uint64_t value_truncate_growth(const struct value *value, uint64_t size)
 {
-    if (table_bytes(count) != table_bytes(value->count)) {
-        struct extent *first = extents_of(value)[0];
-        struct extent **old = value->count <= 1 ? NULL : value->table;
+    return !value->has_table && size > value->size ? allocation_cost(table_bytes(1)) : 0;
+}
 
-        if (count <= 1) {
-            free(old);
-            value->only = first;
-        } else {
-            struct extent **table = realloc(old, table_bytes(count));
-            if (!table && count > value->count)
-                return false;
-            value->table = table ? table : old;
-            value->table[0] = first;
-        }
-    }
-    value->cost += table_cost(count) - table_cost(value->count);
-    value->count = count;
+static bool ensure_table(struct value *value)
+{
+    if (value->has_table)
+        return true;
+    struct extent_table *table = malloc(table_bytes(1));
+    if (!table)
+        return false;
+    table->data_cost = value_data_cost(value);
+    table->count = count_of(value);
+    table->extents[0] = extent_at(value, 0);
+    value->table = table;
+    value->has_table = true;
     return true;
 }
 
-static struct extent *insert_extent(struct value *value, uint32_t index, struct range range)
+/* Sets the count, keeping the extents below it. Only growing can fail. */
+static bool resize_table(struct value *value, size_t count)
 {
-    struct extent *extent = malloc(extent_bytes(range.end - range.start));
-    if (!extent || !resize_table(value, value->count + 1)) {
-        free(extent);
-        return NULL;
+    if (table_bytes(count) != table_bytes(value->table->count)) {
+        struct extent_table *table = realloc(value->table, table_bytes(count));
+        if (!table && count > value->table->count)
+            return false;
+        value->table = table ?: value->table;
     }
-    extent->offset = range.start;
-    extent->length = (uint32_t)(range.end - range.start);
-    value->cost += extent_cost(extent);
-
-    struct extent **extents = extents_of(value);
-    memmove(&extents[index + 1], &extents[index], (value->count - 1 - index) * sizeof(void *));
-    extents[index] = extent;
-    return extent;
+    value->table->count = count;
+    return true;
 }
 
-/* Grows an extent to `range`, with zeros. */
-static struct extent *widen_extent(struct value *value, uint32_t index, struct range range)
+static bool insert_extent(struct value *value, const struct step *step, bool zeroed)
 {
-    struct extent *extent = extents_of(value)[index];
-    const size_t length = (size_t)(range.end - range.start);
-    if (length == extent->length)
-        return extent;
+    const size_t length = length_of(step->whole);
+    char *data = zeroed ? calloc(1, length) : malloc(length);
 
-    extent = realloc(extent, extent_bytes(length));
-    if (!extent)
-        return NULL;
-    const size_t lead = (size_t)(extent->offset - range.start);
-    if (lead > 0) {
-        memmove(extent->data + lead, extent->data, extent->length);
-        memset(extent->data, 0, lead);
+    if (!data || !resize_table(value, value->table->count + 1)) {
+        free(data);
+        return false;
     }
-    memset(extent->data + lead + extent->length, 0, length - lead - extent->length);
+    struct extent *extent = &value->table->extents[step->index];
+    memmove(extent + 1, extent, (value->table->count - 1 - step->index) * sizeof *extent);
+    *extent = (struct extent){step->whole, data};
+    return true;
+}
 
-    value->cost -= extent_cost(extent);
-    extent->offset = range.start;
-    extent->length = (uint32_t)length;
-    value->cost += extent_cost(extent);
-    return extents_of(value)[index] = extent;
+/* Grows an extent to `whole`, with zeros. */
+static bool widen_extent(struct extent *extent, struct range whole)
+{
+    const size_t old_length = length_of(extent->range);
+    const size_t lead = (size_t)(extent->range.start - whole.start);
+    if (length_of(whole) == old_length)
+        return true;
+
+    char *data = realloc(extent->data, length_of(whole));
+    if (!data)
+        return false;
+    if (lead > 0) {
+        memmove(data + lead, data, old_length);
+        memset(data, 0, lead);
+    }
+    memset(data + lead + old_length, 0, length_of(whole) - lead - old_length);
+    *extent = (struct extent){whole, data};
+    return true;
+}
+
+static uint64_t write_small(struct value *value, uint64_t offset, const char *data, uint64_t length)
+{
+    if (offset + length > value->size) {
+        char *larger = realloc(value->data, (size_t)(offset + length));
+        if (!larger)
+            return 0;
+        value->data = larger;
+        set_size(value, offset + length);
+    }
+    if (data)
+        memcpy(value->data + offset, data, (size_t)length);
+    return length;
 }
 
 uint64_t value_write(struct value *value, uint64_t offset, const char *data, uint64_t length)
 {
     uint64_t done = 0;
 
-    while (done < length) {
-        uint32_t index;
-        const struct range piece = first_piece(offset + done, offset + length);
-        const size_t piece_length = (size_t)(piece.end - piece.start);
-        const struct extent *found = find_window(value, piece.start, &index);
-        const bool is_new = !found;
-        struct extent *extent = is_new ? insert_extent(value, index, piece)
-                                       : widen_extent(value, index, joined(piece, found));
-        if (!extent)
+    if (length > 0 && stays_small(value, offset, data, length))
+        return write_small(value, offset, data, length);
+
+    while (done < length && ensure_table(value)) {
+        const struct step step = plan_step(value, offset + done, offset + length);
+        if (step.old_length ? !widen_extent(&value->table->extents[step.index], step.whole)
+                            : !insert_extent(value, &step, !data))
             break;
+        value->table->data_cost +=
+            allocation_cost(length_of(step.whole)) - allocation_cost(step.old_length);
 
         if (data) {
-            memcpy(extent->data + (piece.start - extent->offset), data + done, piece_length);
-            value->size = MAX(value->size, piece.end);
-        } else if (is_new) {
-            memset(extent->data, 0, piece_length);
+            memcpy(value->table->extents[step.index].data + (step.piece.start - step.whole.start),
+                   data + done, length_of(step.piece));
+            set_size(value, MAX(value_size(value), step.piece.end));
         }
-        done += piece_length;
+        done += length_of(step.piece);
     }
     return done;
 }
 
-/* Takes `hole` out of an extent that it overlaps. Returns what is left, if anything. */
-static struct extent *cut_extent(struct extent *extent, struct range hole)
+/* Shrinks an allocation, and frees one that is left with nothing. */
+static char *shrunk(char *data, size_t length)
 {
-    const size_t before = (size_t)(MAX(hole.start, extent->offset) - extent->offset);
-    const size_t after = (size_t)(end_of(extent) - MIN(hole.end, end_of(extent)));
+    if (length > 0)
+        return realloc(data, length) ?: data;
+    free(data);
+    return NULL;
+}
 
-    if (before == 0 && after == 0) {
-        free(extent);
-        return NULL;
-    }
+/* Takes `hole` out of an extent that it overlaps. */
+static void cut_extent(struct extent *extent, struct range hole)
+{
+    struct range *range = &extent->range;
+    const size_t length = length_of(*range);
+    const size_t before = (size_t)(MAX(hole.start, range->start) - range->start);
+    const size_t after = (size_t)(range->end - MIN(hole.end, range->end));
+
     if (before > 0 && after > 0) {
-        memset(extent->data + before, 0, extent->length - before - after);
-        return extent;
+        memset(extent->data + before, 0, length - before - after);
+        return;
     }
     if (after > 0) {
-        memmove(extent->data, extent->data + extent->length - after, after);
-        extent->offset = hole.end;
+        memmove(extent->data, extent->data + length - after, after);
+        range->start = hole.end;
     }
-    extent->length = (uint32_t)(before + after);
-    struct extent *smaller = realloc(extent, extent_bytes(extent->length));
-    return smaller ? smaller : extent;
+    range->end = range->start + before + after;
+    extent->data = shrunk(extent->data, before + after);
 }
 
 void value_punch(struct value *value, uint64_t start, uint64_t end)
 {
-    struct extent **extents = extents_of(value);
-    uint32_t next = first_ending_after(value, start);
-    uint32_t kept = next;
-
-    for (; next < value->count && extents[next]->offset < end; next++) {
-        value->cost -= extent_cost(extents[next]);
-        struct extent *rest = cut_extent(extents[next], (struct range){start, end});
-        value->cost += extent_cost(rest);
-        if (rest)
-            extents[kept++] = rest;
+    if (!value->has_table) {
+        if (start < value->size)
+            memset(value->data + start, 0, (size_t)(MIN(end, value_size(value)) - start));
+        return;
     }
-    memmove(&extents[kept], &extents[next], (value->count - next) * sizeof(void *));
-    resize_table(value, value->count - (next - kept));
+
+    struct extent_table *table = value->table;
+    size_t next = first_ending_after(value, start);
+    size_t kept = next;
+    for (; next < table->count && table->extents[next].range.start < end; next++) {
+        struct extent extent = table->extents[next];
+
+        table->data_cost -= allocation_cost(length_of(extent.range));
+        cut_extent(&extent, (struct range){start, end});
+        table->data_cost += allocation_cost(length_of(extent.range));
+        if (extent.data)
+            table->extents[kept++] = extent;
+    }
+    memmove(&table->extents[kept], &table->extents[next],
+            (table->count - next) * sizeof(struct extent));
+    resize_table(value, table->count - (next - kept));
 }
 
-void value_truncate(struct value *value, uint64_t size)
+bool value_truncate(struct value *value, uint64_t size)
 {
-    /* Growing keeps what fallocate reserved past the end. */
-    if (size <= value->size)
+    if (size > value->size) { /* This keeps what fallocate reserved past the end. */
+        if (!ensure_table(value))
+            return false;
+    } else if (!value->has_table) {
+        value->data = shrunk(value->data, (size_t)size);
+    } else {
         value_punch(value, size, UINT64_MAX);
-    value->size = size;
+        if (size == 0) {
+            free(value->table);
+            *value = (struct value){0};
+        }
+    }
+    set_size(value, size);
+    return true;
 }
 
 size_t value_read(const struct value *value, uint64_t offset, size_t limit, const char **data)
@@ -252,28 +311,35 @@ size_t value_read(const struct value *value, uint64_t offset, size_t limit, cons
 
     if (offset >= value->size)
         return 0;
-    const struct extent *extent = extent_at(value, first_ending_after(value, offset));
-    uint64_t end;
-    if (extent && extent->offset <= offset) {
-        *data = extent->data + (offset - extent->offset);
-        end = end_of(extent);
-    } else {
-        *data = zeros;
-        end = MIN(offset + sizeof zeros, extent ? extent->offset : UINT64_MAX);
-    }
-    return (size_t)MIN(MIN(end, value->size) - offset, limit);
+    const struct extent extent = extent_at(value, first_ending_after(value, offset));
+    const bool is_hole = offset < extent.range.start;
+    const uint64_t end =
+        is_hole ? MIN(offset + sizeof zeros, extent.range.start) : extent.range.end;
+
+    *data = is_hole ? zeros : extent.data + (offset - extent.range.start);
+    return (size_t)MIN(MIN(end, value_size(value)) - offset, limit);
 }
 
 uint64_t value_seek(const struct value *value, uint64_t offset, bool hole)
 {
-    uint32_t index = first_ending_after(value, offset);
-    const struct extent *extent = extent_at(value, index);
+    size_t index = first_ending_after(value, offset);
 
-    if (hole) {
-        for (; extent && extent->offset <= offset; extent = extent_at(value, ++index))
-            offset = end_of(extent);
-    } else {
-        offset = extent ? MAX(offset, extent->offset) : value->size;
+    if (!hole)
+        offset = MAX(offset, extent_at(value, index).range.start);
+    for (; hole && offset < value->size && extent_at(value, index).range.start <= offset; index++)
+        offset = extent_at(value, index).range.end;
+    return MIN(offset, value_size(value));
+}
+
+void value_relocate(struct value *value)
+{
+    if (!value->has_table) {
+        value->data = relocated(value->data, (size_t)value->size);
+        return;
     }
-    return MIN(offset, value->size);
+    value->table = relocated(value->table, table_bytes(value->table->count));
+    for (size_t i = 0; i < value->table->count; i++) {
+        struct extent *extent = &value->table->extents[i];
+        extent->data = relocated(extent->data, length_of(extent->range));
+    }
 }

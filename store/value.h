@@ -1,7 +1,7 @@
 /*
- * A file's bytes. The file is cut into windows of 64 KiB, and each window that was written to has
- * one extent, from its first written byte to its last. So a small value is a single allocation of
- * its own length, a growing one never copies more than a window, and holes cost nothing.
+ * A file's bytes. A small value with no holes is one allocation of its own length. Any other is cut
+ * into windows of 64 KiB, and each window that was written to has one extent, from its first
+ * written byte to its last. So growth never copies more than a window, and holes cost nothing.
  */
 #pragma once
 
@@ -11,25 +11,24 @@
 
 #define VALUE_WINDOW UINT64_C(65536)
 
-struct extent {
-    uint64_t offset;
-    uint32_t length;
-    char data[];
-};
-
 /* All zeros is an empty value. */
 struct value {
-    uint64_t size;
-    uint64_t cost; /* of the extents and their table */
+    uint64_t size : 63;
+    bool has_table : 1;
     union {
-        struct extent *only;   /* while count <= 1 */
-        struct extent **table; /* in order of offset */
+        char *data;
+        struct extent_table *table;
     };
-    uint32_t count;
 };
 
-/* By how much `cost` would grow if the range were written. */
-uint64_t value_growth(const struct value *value, uint64_t offset, uint64_t length);
+static inline uint64_t value_size(const struct value *value)
+{
+    return value->size;
+}
+
+/* All that it costs, and the part of that which is contents. */
+uint64_t value_cost(const struct value *value);
+uint64_t value_data_cost(const struct value *value);
 
 /*
  * Copies `data` in and extends the size. With null `data` it only allocates the range, and leaves
@@ -37,11 +36,16 @@ uint64_t value_growth(const struct value *value, uint64_t offset, uint64_t lengt
  */
 uint64_t value_write(struct value *value, uint64_t offset, const char *data, uint64_t length);
 
-/* Turns the bytes from `start` up to `end` into a hole. The size stays. */
+/* By how much the cost would grow with the same call of value_write, or of value_truncate. */
+uint64_t value_write_growth(const struct value *value, uint64_t offset, const char *data,
+                            uint64_t length);
+uint64_t value_truncate_growth(const struct value *value, uint64_t size);
+
+/* Zeroes the bytes from `start` up to `end`, and frees what it can of them. The size stays. */
 void value_punch(struct value *value, uint64_t start, uint64_t end);
 
-/* Sets the size. Zero frees everything. */
-void value_truncate(struct value *value, uint64_t size);
+/* Sets the size. Zero frees everything. Only growing can run out of memory, and return false. */
+bool value_truncate(struct value *value, uint64_t size);
 
 /*
  * The contiguous bytes at `offset`: returns how many there are, at most `limit`, and 0 at the end
@@ -51,3 +55,6 @@ size_t value_read(const struct value *value, uint64_t offset, size_t limit, cons
 
 /* The first offset from `offset` on that is in a hole (or in data), or else the size. */
 uint64_t value_seek(const struct value *value, uint64_t offset, bool hole);
+
+/* Moves its small allocations: see relocated. */
+void value_relocate(struct value *value);

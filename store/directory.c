@@ -1,0 +1,146 @@
+/*
+ * A directory's entries, and reading them while they change.
+ *
+ * They lie in an array of cells, and a listing's position is a cell's number, from the last down to
+ * the first. So resuming is not a scan, and a listing ends however fast files arrive. While the
+ * directory is open no entry moves, and a removal leaves a vacancy; otherwise the last entries move
+ * into the vacancies, and the array shrinks.
+ *
+ * A cell holds an entry's address, or else is odd and holds the next vacancy.
+ */
+#include <errno.h>
+
+#include "store/internal.h"
+
+#define VACANT ((uintptr_t)1)
+
+#define LEAST_CAPACITY 2
+#define MOST_CELLS     (UINT32_C(1) << 30)
+
+/* After a listing there may be a million vacancies, and each change fills only so many. */
+#define MOST_MOVES 16
+
+static struct entry *entry_in(const struct directory *directory, uint32_t cell)
+{
+    return directory->cells[cell] & VACANT ? NULL : (struct entry *)directory->cells[cell];
+}
+
+void directory_put(struct entry *entry, uint32_t cell)
+{
+    entry->parent->directory->cells[cell] = (uintptr_t)entry;
+    entry->cell = cell;
+}
+
+static bool resize(struct directory *directory, uint32_t capacity)
+{
+    uintptr_t *cells = reallocarray(directory->cells, capacity, sizeof *cells);
+    if (!cells)
+        return false;
+    directory->cells = cells;
+    directory->capacity = capacity;
+    return true;
+}
+
+/* Returns a cell that is vacant, or the end. The chain may run through cells beyond the end. */
+static uint32_t take_vacancy(struct directory *directory)
+{
+    while (directory->first_vacancy) {
+        const uint32_t cell = directory->first_vacancy - 1;
+        directory->first_vacancy = (uint32_t)(directory->cells[cell] >> 1);
+        if (cell < directory->end)
+            return cell;
+    }
+    return directory->end;
+}
+
+static void drop_vacant_end(struct directory *directory)
+{
+    while (directory->end > 0 && !entry_in(directory, directory->end - 1))
+        directory->end--;
+}
+
+int directory_add(struct entry *entry)
+{
+    struct directory *directory = entry->parent->directory;
+    const uint32_t cell = take_vacancy(directory);
+
+    if (cell == directory->capacity &&
+        (cell == MOST_CELLS || !resize(directory, MAX(2 * cell, LEAST_CAPACITY))))
+        return -ENOMEM;
+    directory->end = MAX(directory->end, cell + 1);
+    directory->entries++;
+    directory_put(entry, cell);
+    return 0;
+}
+
+bool directory_tidy(const struct node *node)
+{
+    struct directory *directory = node->directory;
+
+    drop_vacant_end(directory);
+    for (int moves = 0; directory->end > directory->entries; moves++) {
+        if (node->opens || moves == MOST_MOVES)
+            return node->opens;
+        directory_put(entry_in(directory, directory->end - 1), take_vacancy(directory));
+        directory->end--;
+        drop_vacant_end(directory);
+    }
+
+    directory->first_vacancy = 0;
+    if (directory->capacity > LEAST_CAPACITY && directory->entries < directory->capacity / 4)
+        (void)resize(directory, MAX(2 * directory->entries, LEAST_CAPACITY));
+    return true;
+}
+
+void directory_remove(const struct entry *entry)
+{
+    struct directory *directory = entry->parent->directory;
+
+    directory->cells[entry->cell] = (uintptr_t)directory->first_vacancy << 1 | VACANT;
+    directory->first_vacancy = entry->cell + 1;
+    directory->entries--;
+    directory_tidy(entry->parent);
+}
+
+struct entry *directory_last(const struct node *node)
+{
+    const struct directory *directory = node->directory;
+    return directory->end ? entry_in(directory, directory->end - 1) : NULL;
+}
+
+int store_open_directory(struct store *store, struct node *directory)
+{
+    if (directory->opens == STORE_MOST_OPENS)
+        return -ENFILE;
+    directory->opens++;
+    node_refile(store, directory);
+    return 0;
+}
+
+void store_close_directory(struct store *store, struct node *directory)
+{
+    directory->opens--;
+    directory_tidy(directory);
+    node_refile(store, directory);
+}
+
+uint64_t store_position(const struct entry *entry)
+{
+    return LISTING_START + 1 + (uint64_t)entry->cell;
+}
+
+const struct entry *store_list(struct store *store, const struct node *node, uint64_t position)
+{
+    const struct directory *directory = node->directory;
+    uint64_t above = position > LISTING_START ? position - LISTING_START - 1 : directory->end;
+
+    if (expire_is_gone(store, node))
+        return NULL;
+    /* The check may remove names, and the end comes down with them. */
+    while ((above = MIN(above, directory->end)) > 0) {
+        const struct entry *entry = entry_in(directory, (uint32_t)--above);
+        if (entry && entry_is_listed(entry) && !expire_check(store, entry->node))
+            return entry;
+    }
+    return NULL;
+}
