@@ -1,0 +1,8 @@
+#include "tests/unit/unit.h"
+
+int main(void)
+{
+    const int failures = test_parse() + test_value() + test_lifetime() + test_tree() +
+                         test_evict() + test_model() + test_chaos();
+    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,163 @@
+/* Each policy's victims. */
+#include "tests/unit/unit.h"
+
+/* Four of these fit in 64 KiB, and five do not. */
+#define QUARTER (14 * KIB)
+
+static void fill_with_a_history(const char *policy)
+{
+    world_begin(policy, 64 * KIB, 1);
+    assert_ok(put("a", QUARTER) ?: put("b", QUARTER) ?: put("c", QUARTER) ?: put("d", QUARTER));
+    assert_ok(use("d") ?: use("d") ?: use("d") ?: use("b") ?: use("b") ?: use("c") ?: use("a"));
+    assert_ok(set("d", "user.ttl", "1h") ?: set("c", "user.ttl", "1m") ?: set("b", "user.ttl", "1d"));
+    world.events[0] = '\0';
+}
+
+static void each_policy_takes_its_own_victim(void **unused)
+{
+    static const char *const victims[][2] = {
+        {"allkeys-lru", "d"},      {"allkeys-lfu", "c"},  {"allkeys-lrm", "a"},
+        {"allkeys-adaptive", "a"}, {"volatile-lru", "d"}, {"volatile-lfu", "c"},
+        {"volatile-lrm", "b"},     {"volatile-ttl", "c"},
+    };
+    char expected[32];
+
+    (void)unused;
+    for (size_t i = 0; i < COUNT_OF(victims); i++) {
+        fill_with_a_history(victims[i][0]);
+        assert_ok(put("e", QUARTER));
+        snprintf(expected, sizeof expected, "evicted %s;set e;", victims[i][1]);
+        assert_events(expected);
+    }
+}
+
+static void dead_keys_go_before_live_ones(void **unused)
+{
+    (void)unused;
+    fill_with_a_history("allkeys-lru");
+    let_pass(MINUTE);
+    assert_ok(put("e", QUARTER));
+    assert_events("expired c;set e;");
+}
+
+static void a_request_that_cannot_fit_evicts_nothing(void **unused)
+{
+    (void)unused;
+    fill_with_a_history("allkeys-lru");
+    assert_ok(set("a", "user.pin", "1") ?: set("b", "user.pin", "1") ?: set("c", "user.pin", "1"));
+    assert_int_equal(put("e", 2 * QUARTER), -ENOSPC);
+    assert_int_equal(store_shrink(world.store, 2 * QUARTER), -ENOSPC);
+    assert_non_null(at("d"));
+    assert_null(at("e"));
+}
+
+static void a_new_policy_orders_the_keys_that_it_finds(void **unused)
+{
+    (void)unused;
+    world_begin("noeviction", 64 * KIB, 1);
+    for (const char *name = "abcdab"; *name; name++) {
+        let_pass(SECOND);
+        assert_ok(put((char[]){*name, '\0'}, QUARTER));
+    }
+    struct store_settings settings = *store_settings(world.store);
+    settings.policy = policy_find("lru");
+    for (store_configure(world.store, &settings); store_adopt_next(world.store);)
+        continue;
+    world.events[0] = '\0';
+    assert_ok(put("e", QUARTER) ?: put("f", QUARTER));
+    assert_events("evicted c;set e;evicted d;set f;");
+}
+
+/* Reads a key, or on a miss writes it. Returns whether it was a hit. */
+static bool request(char group, size_t number)
+{
+    char path[32];
+
+    snprintf(path, sizeof path, "%c%zu", group, number);
+    if (use(path) == 0)
+        return true;
+    assert_ok(put(path, 100));
+    return false;
+}
+
+static size_t hits_in(char group, size_t keys, size_t rounds)
+{
+    size_t hits = 0;
+
+    for (size_t i = 0; i < keys * rounds; i++)
+        hits += request(group, i % keys);
+    return hits;
+}
+
+/* It holds about 700 of `request`'s keys. */
+#define CACHE (256 * KIB)
+
+static void a_hot_set_outlasts_a_scan_but_not_a_new_hot_set(void **unused)
+{
+    static const char *const names[] = {"allkeys-adaptive", "allkeys-lfu"};
+
+    (void)unused;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        world_begin(names[i], CACHE, 1);
+        hits_in('h', 400, 10);
+        hits_in('s', 1500, 1);
+        assert_int_equal(hits_in('h', 400, 1), 400);
+        hits_in('n', 500, 30);
+        assert_int_equal(hits_in('n', 500, 1), 500);
+    }
+}
+
+static void adaptive_makes_room_for_keys_that_are_used_twice_and_never_again(void **unused)
+{
+    size_t hits = 0;
+
+    (void)unused;
+    world_begin("allkeys-adaptive", CACHE, 1);
+    hits_in('h', 600, 5);
+    for (size_t i = 400; i < 20400; i++) {
+        request('r', i);
+        hits += request('r', i - below(300));
+    }
+    assert_in_range(hits, 19000, 20000);
+}
+
+static void random_favours_neither_old_keys_nor_new(void **unused)
+{
+    size_t survivors = 0;
+    char path[32];
+
+    (void)unused;
+    world_begin("allkeys-random", CACHE, 1);
+    hits_in('k', 5000, 1);
+    const size_t keys = store_counters(world.store)->keys;
+    for (size_t i = 5000 - keys; i < 5000; i++) {
+        snprintf(path, sizeof path, "k%zu", i);
+        survivors += at(path) != NULL;
+    }
+    assert_in_range(100 * survivors / keys, 58, 68); /* 1 - 1/e */
+}
+
+static void ranks_start_afresh_before_they_overflow(void **unused)
+{
+    (void)unused;
+    world_begin("allkeys-lfu", CACHE, 1);
+    world.store->policy_state.turnover = INT64_MAX / 2;
+    hits_in('k', 2000, 1);
+    assert_in_range(world.store->policy_state.turnover, 1, INT64_MAX / 1000000);
+    assert_true(request('k', 1999));
+}
+
+int test_evict(void)
+{
+    const struct CMUnitTest tests[] = {
+        WORLD_TEST(each_policy_takes_its_own_victim),
+        WORLD_TEST(dead_keys_go_before_live_ones),
+        WORLD_TEST(a_request_that_cannot_fit_evicts_nothing),
+        WORLD_TEST(a_new_policy_orders_the_keys_that_it_finds),
+        WORLD_TEST(a_hot_set_outlasts_a_scan_but_not_a_new_hot_set),
+        WORLD_TEST(adaptive_makes_room_for_keys_that_are_used_twice_and_never_again),
+        WORLD_TEST(random_favours_neither_old_keys_nor_new),
+        WORLD_TEST(ranks_start_afresh_before_they_overflow),
+    };
+    return cmocka_run_group_tests_name("evict", tests, NULL, NULL);
+}

@@ -1,0 +1,107 @@
+/* Ids, listings and compaction. */
+#include "tests/unit/unit.h"
+
+#define FILES 2000
+
+static const char *numbered(size_t number)
+{
+    static char path[32];
+
+    snprintf(path, sizeof path, "%zu", number);
+    return path;
+}
+
+static void fill(size_t count)
+{
+    world_begin("noeviction", 64 * MIB, 1);
+    for (size_t i = 0; i < count; i++)
+        assert_ok(put(numbered(i), i % 300));
+}
+
+static void an_id_is_never_given_twice(void **unused)
+{
+    (void)unused;
+    fill(1);
+    const uint64_t id = at("0")->id;
+    assert_ok(remove_file("0") ?: put("0", 1));
+    assert_int_equal(ids_slot(at("0")->id), ids_slot(id));
+    assert_null(store_find(world.store, id));
+}
+
+static void an_unlinked_file_waits_for_the_client_to_forget_it(void **unused)
+{
+    (void)unused;
+    fill(1);
+    const uint64_t id = at("0")->id;
+    store_reference(at("0"), false);
+    assert_ok(remove_file("0"));
+    assert_non_null(store_find(world.store, id));
+    store_forget(world.store, id, 1);
+    assert_null(store_find(world.store, id));
+}
+
+static void a_listing_shows_each_file_that_stays_exactly_once(void **unused)
+{
+    bool is_removed[FILES] = {false};
+    int sightings[FILES] = {0};
+    uint64_t position = LISTING_START;
+    size_t added = FILES;
+
+    (void)unused;
+    fill(FILES);
+    assert_ok(store_open_directory(world.store, at("")));
+    for (const struct entry *entry; (entry = store_list(world.store, at(""), position));) {
+        const size_t listed = strtoul(entry->name, NULL, 10);
+        const size_t victim = below(FILES);
+
+        position = store_position(entry);
+        if (listed < FILES) {
+            assert_false(is_removed[listed]);
+            sightings[listed]++;
+        }
+        is_removed[victim] |= remove_file(numbered(victim)) == 0;
+        assert_ok(put(numbered(added++), 1));
+    }
+    store_close_directory(world.store, at(""));
+    for (size_t i = 0; i < FILES; i++)
+        assert_in_range(sightings[i], !is_removed[i], 1);
+}
+
+static void compacting_keeps_every_key_and_shrinks_its_directory(void **unused)
+{
+    (void)unused;
+    fill(FILES);
+    assert_ok(store_open_directory(world.store, at("")));
+    for (size_t i = 0; i < FILES; i++)
+        assert_ok(i % 20 ? remove_file(numbered(i)) : set(numbered(i), "user.n", numbered(i)));
+    store_close_directory(world.store, at(""));
+
+    for (store_begin_compacting(world.store); store_compact_next(world.store);)
+        continue;
+    assert_in_range(at("")->directory->capacity, FILES / 20, FILES / 5);
+    for (size_t i = 0; i < FILES; i += 20) {
+        assert_int_equal(value_size(&at(numbered(i))->value), i % 300);
+        assert_int_equal(strtoul(get(numbered(i), "user.n"), NULL, 10), i);
+    }
+}
+
+static void a_key_of_100_bytes_costs_under_400(void **unused)
+{
+    (void)unused;
+    fill(0);
+    const uint64_t before = store_counters(world.store)->used_bytes;
+    assert_ok(put("sixteen-letters-", 100) ?: set("sixteen-letters-", "user.ttl", "1h"));
+    assert_in_range(store_counters(world.store)->used_bytes - before, 100, 399);
+}
+
+int test_tree(void)
+{
+    const struct CMUnitTest tests[] = {
+        WORLD_TEST(an_id_is_never_given_twice),
+        WORLD_TEST(an_unlinked_file_waits_for_the_client_to_forget_it),
+        WORLD_TEST(a_listing_shows_each_file_that_stays_exactly_once),
+        WORLD_TEST(compacting_keeps_every_key_and_shrinks_its_directory),
+        WORLD_TEST(a_key_of_100_bytes_costs_under_400),
+    };
+    return cmocka_run_group_tests_name("tree", tests, NULL, NULL);
+}
