@@ -60,6 +60,8 @@ static int parse_one(struct options *options, char *item)
     const struct mount_option *option = option_find(name);
     char text[256];
 
+    if (text_is(name, "remount"))
+        return report("there is no remount; 'ttlfs config' changes a live mount's settings");
     if (!option)
         return report("unknown option '%s'; 'ttlfs mount --help' lists the options", name);
     if (option->parse(options, value) != 0)

@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fuse_lowlevel.h>
+#include <limits.h>
 #include <pthread.h>
 
 #include "fs/options.h"
@@ -48,7 +49,7 @@ struct fs {
     struct options options;
     struct fuse_session *session;
     struct fuse_buf request;
-    bool initialized; /* The kernel has said hello. */
+    char path[PATH_MAX]; /* of the mount point */
 
     pthread_mutex_t lock;
     struct store *store;
@@ -90,7 +91,8 @@ void mount_end(struct fs *fs);
 void fs_enter(struct fs *fs);
 void fs_leave(struct fs *fs);
 
-/* Serves until the first request is answered, or until unmounted or signalled. Returns 0 or -1. */
+/* Answers the first request, or all until unmounted or signalled. Returns 0, or -1 after a report.
+ */
 int loop_greet(struct fs *fs);
 int loop_run(struct fs *fs, int signals);
 
@@ -134,6 +136,14 @@ void lease_push_contents(const struct fs *fs, const struct node *node);
 
 /* Asks the kernel to drop the inodes of the nodes freed so far. */
 void lease_prune(struct fs *fs);
+
+/* privileges.c */
+
+/* Has libfuse answer the INIT that was just received. Returns 0, or -1 after a report. */
+int privileges_negotiate(struct fs *fs);
+
+/* Clears the node's set-ID bits if the current request calls for that. */
+void privileges_drop(struct fs *fs, struct node *node);
 
 /* park.c */
 

@@ -86,11 +86,13 @@ static bool has_spare_cpu(void)
 
 int loop_greet(struct fs *fs)
 {
-    while (!fs->initialized && !fuse_session_exited(fs->session)) {
-        if (serve_one(fs) < 0)
-            return -1;
-    }
-    return fuse_session_exited(fs->session) ? report("the kernel refused the mount") : 0;
+    const int received = fuse_session_receive_buf(fs->session, &fs->request);
+
+    if (received > 0 && privileges_negotiate(fs) != 0)
+        return -1;
+    return received <= 0 || fuse_session_exited(fs->session)
+               ? report("the kernel refused the mount")
+               : 0;
 }
 
 int loop_run(struct fs *fs, int signals)

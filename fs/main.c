@@ -33,11 +33,12 @@ static int fork_daemon(struct options *options)
     exit(read(ready[0], &byte, 1) == 1 ? EXIT_SUCCESS : STATUS_FAILED);
 }
 
-static int detach(int parent)
+static int detach(const struct fs *fs, int parent)
 {
     if (descriptors_detach(STDIN_FILENO) != 0)
         return report("cannot detach the daemon: %m");
     report_to_syslog();
+    report("mounted %s", fs->path);
     return write(parent, "", 1) == 1 ? close(parent) : report("cannot report readiness: %m");
 }
 
@@ -81,7 +82,7 @@ static int serve(struct fs *fs, int signals, int parent)
     if (loop_greet(fs) != 0 || reaper_start(fs) != 0)
         return -1;
 
-    const int result = parent == NO_PARENT || detach(parent) == 0 ? loop_run(fs, signals) : -1;
+    const int result = parent == NO_PARENT || detach(fs, parent) == 0 ? loop_run(fs, signals) : -1;
     reaper_stop(fs);
     tune_abandon(fs);
     events_end(fs);
@@ -106,6 +107,8 @@ static int run(struct fs *fs)
 
     const int result = serve(fs, signals, parent);
     mount_end(fs);
+    if (result == 0 && parent != NO_PARENT)
+        report("unmounted %s", fs->path);
     return result;
 }
 

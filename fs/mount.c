@@ -16,11 +16,11 @@
 
 static void op_init(void *context, struct fuse_conn_info *connection)
 {
-    /* Nothing changes behind the kernel's back, and it can clear set-ID bits itself. */
+    (void)context;
+    /* Nothing changes behind the kernel's back. For set-ID bits, see privileges.c. */
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV);
     connection->max_write = MIN(connection->max_write, LARGEST_TRANSFER);
     connection->max_background = MOST_BACKGROUND_REQUESTS;
-    ((struct fs *)context)->initialized = true;
 }
 
 static int check_device(void)
@@ -158,7 +158,7 @@ static int attach(struct fs *fs, const char *path)
 int mount_begin(struct fs *fs)
 {
     const char *directory = fs->options.directory;
-    char path[PATH_MAX];
+    char *path = fs->path;
     int made = 0;
     int result;
 

@@ -12,17 +12,6 @@
 /* A window can be a hole, its extent and another hole. */
 #define MOST_PIECES (3 * (LARGEST_TRANSFER / VALUE_WINDOW + 2))
 
-/* The kernel does this for write and truncate, but leaves a truncating open to us. */
-static void drop_privileges(fuse_req_t request, struct node *node)
-{
-    const mode_t privileges = S_ISUID | (node->mode & S_IXGRP ? S_ISGID : 0);
-    const mode_t mode = node->mode & ~privileges;
-
-    if (mode != node->mode && fuse_req_ctx(request)->uid != 0 &&
-        store_change(fs_of(request)->store, node, &(struct metadata_change){.mode = &mode}) == 0)
-        lease_revoke_attributes(fs_of(request), node);
-}
-
 /* Returns false if it has replied with an error. */
 static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_info *file, int flags)
 {
@@ -32,8 +21,8 @@ static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_in
 
     file->fh = handle;
     file->keep_cache = true; /* Every write passes through the kernel's cache. */
-    if (!error && flags & O_TRUNC && !(flags & O_CREAT))
-        drop_privileges(request, node);
+    if (!error)
+        privileges_drop(fs_of(request), node);
     hold_end(request, id);
     if (error)
         fuse_reply_err(request, -error);
@@ -146,6 +135,7 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
         return;
     }
 
+    privileges_drop(fs_of(request), node);
     const ssize_t written =
         store_write(fs_of(request)->store, node, (store_handle)file->fh, data, size, offset);
     if (written < 0)

@@ -25,7 +25,7 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
                        struct fuse_file_info *file)
 {
     (void)file;
-    const struct fs *fs = fs_of(request);
+    struct fs *fs = fs_of(request);
     struct node *node = resolve(request, id);
     if (!node)
         return;
@@ -43,10 +43,12 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
         .mtime_ns = fields & FUSE_SET_ATTR_MTIME ? &mtime_ns : NULL,
     };
     const int error = store_change(fs->store, node, &change);
-    if (error)
+    if (error) {
         fuse_reply_err(request, -error);
-    else
-        reply_attributes(request, node);
+        return;
+    }
+    privileges_drop(fs, node);
+    reply_attributes(request, node);
 }
 
 static void op_statfs(fuse_req_t request, fuse_ino_t id)
@@ -109,7 +111,7 @@ static void read_attributes(fuse_req_t request, fuse_ino_t id, const char *name,
 
 static void op_getxattr(fuse_req_t request, fuse_ino_t id, const char *name, size_t capacity)
 {
-    /* The kernel asks for security.capability before every write. */
+    /* The kernel asks for security.capability before writing. */
     if (store_supports_attribute(name))
         read_attributes(request, id, name, capacity);
     else
