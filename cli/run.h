@@ -106,8 +106,11 @@ enum input_level input_watch_end(const struct input_watch *watch);
 
 /* run_lock.c */
 
-/* Returns 0, or -1 with errno set: to EWOULDBLOCK if it is taken and we may not wait. */
-int lock_take(const struct place *place, const char *name, bool may_wait);
+/*
+ * Returns 0, or -1 with errno set: to EWOULDBLOCK if it is taken and we may not wait, and to
+ * EDEADLK if its holder may be waiting for our output.
+ */
+int lock_take(const struct place *place, const struct run *run, bool may_wait);
 void lock_release(void);
 
 /*

@@ -253,8 +253,7 @@ int run_and_store(const struct run *run, struct entry *entry, enum run_motive mo
         return is_awaited ? run_uncached(run) : STATUS_FAILED;
     report_adding("");
 
-    bool is_ready =
-        open_home(&runner, true) == 0 && lock_take(&runner.place, run->name, is_awaited) == 0;
+    bool is_ready = open_home(&runner, true) == 0 && lock_take(&runner.place, run, is_awaited) == 0;
     const bool found = is_ready && run_find(run, entry, run->ttl_ns);
     if (found && motive == FOR_A_MISS) {
         lock_release();
@@ -267,7 +266,10 @@ int run_and_store(const struct run *run, struct entry *entry, enum run_motive mo
 
     is_ready = is_ready && create_output(&runner) == 0 && set_environment(&runner) == 0;
     if (!is_ready) {
-        report("cannot write to %s: %m" NOT_CACHED, run->directory);
+        if (errno == EDEADLK)
+            report("the same command is waiting for input; --stdin tells the two apart" NOT_CACHED);
+        else
+            report("cannot write to %s: %m" NOT_CACHED, run->directory);
         return is_awaited ? run_uncached(run) : STATUS_FAILED;
     }
     /* A refresh that fails leaves a good result where it is. */

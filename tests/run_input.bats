@@ -191,3 +191,13 @@ assert_warned() {
     assert_prints c cached dd status=none if=<(echo c)
     assert_nothing_stored
 }
+
+@test "the same filter twice in one pipeline finishes, though the second starts first" {
+    prepare
+    program filter cat
+    first() {
+        wait_until runs_are 1 && echo through | cached -- ./filter
+    }
+    assert_equal "$(first 2>err | cached -- ./filter 2>/dev/null)" through
+    grep -q -- --stdin err
+}
