@@ -60,7 +60,9 @@ in_terminal() {
         (echo "$BASHPID" >pid; exec "$@"); status=$?
         stty -g >stty.after; echo "$status" >status; echo "after it"
         exec sleep 600' bash "$@" || return
-    background_pids+=("$(terminal display-message -p '#{pid}')")
+    # The program goes first: a hang-up in the middle of LeakSanitizer's check leaves it spinning.
+    wait_until test -s "$T/pid" || return
+    background_pids+=("$(<"$T/pid")" "$(terminal display-message -p '#{pid}')")
 }
 
 screen() {
