@@ -36,12 +36,18 @@
 
 /* main.c, and the sections that it runs */
 
+#define HANG_S 1200 /* A section that takes longer is killed. */
+
 /* `count`, or much less in a quick run. */
 size_t scaled(size_t count);
 
 void section_client(void);
 void section_shell(void);
 void section_idle(void);
+void section_memory(void);
+void section_hits(void);
+void section_events(void);
+void section_scale(void);
 
 /* measure.c */
 
@@ -169,6 +175,57 @@ double client_each(const struct client *client, call *action, size_t first, size
 
 /* Gives the keys below `count` one deadline, and returns just before it. Spares every nth, or 0. */
 void client_expire_together(struct client *client, size_t count, size_t spare_every);
+
+/* bystander.c */
+
+/* What another client, which reads one key over and over, has had to wait. */
+struct waits {
+    size_t reads;
+    double high_us; /* the 99.9th percentile */
+    double longest_us;
+};
+
+struct bystander *bystander_start(const struct peer *peer);
+struct waits bystander_stop(struct bystander *bystander);
+
+/* crowd.c */
+
+/* A ttlfs mount that was filled with the keys from 0 on, and a client of it. */
+struct crowd {
+    struct peer peer;
+    struct client client;
+    size_t keys;
+    struct waits growing;
+};
+
+struct crowd *crowd_new(size_t keys, bool nested);
+void crowd_free(struct crowd *crowd);
+
+/* A flat million. They take a minute to write, so the first call makes them for all. */
+#define MILLION scaled(1000000)
+struct crowd *crowd_shared(void);
+
+/* trace.c and s3fifo.c */
+
+/* Requests, each "read the key; on a miss, write it". */
+struct trace {
+    const char *name;
+    uint32_t *keys;
+    size_t length;
+    size_t warm_up; /* The first requests, which are not scored. */
+};
+
+struct trace trace_read(const char *path);
+struct trace trace_synthetic(void);
+struct trace trace_flood(size_t keys);
+struct trace trace_scan(size_t room_keys);
+
+/* Serves one request, and says whether it was a hit. */
+typedef bool request(void *cache, size_t key);
+double trace_hit_ratio(const struct trace *trace, request *serve, void *cache);
+
+/* Implementations differ in whether one hit or two earns a place in the main queue. */
+double s3fifo_hit_ratio(const struct trace *trace, size_t room_keys, unsigned hits_to_promote);
 
 /* table.c: Markdown on standard output, and the chart's data in a file */
 

@@ -2,7 +2,6 @@
 #include "tests/bench/bench.h"
 
 #define QUICK_DIVISOR 50
-#define HANG_S        1200
 
 static const struct section {
     const char *name;
@@ -11,6 +10,11 @@ static const struct section {
     {"client", section_client},
     {"shell", section_shell},
     {"idle", section_idle},
+    {"memory", section_memory},
+    {"hits", section_hits},
+    /* These two come last because they share a mount, which the second uses up. */
+    {"events", section_events},
+    {"scale", section_scale},
 };
 
 size_t scaled(size_t count)
