@@ -66,6 +66,7 @@ struct fs {
     uint64_t prunable[PRUNE_BATCH];
     uint32_t prunable_count;
     bool kernel_lacks_prune;
+    bool kernel_maps_direct_io;
 
     int64_t pid_namespace;
     struct snapshot *snapshots;
@@ -85,15 +86,18 @@ static inline struct fs *fs_of(fuse_req_t request)
 int mount_begin(struct fs *fs);
 void mount_end(struct fs *fs);
 
+/* greeting.c */
+
+/* Answers the first request. Returns 0, or -1 after a report. */
+int greeting_exchange(struct fs *fs);
+
 /* loop.c */
 
 /* Entering takes the lock and reads the clock; leaving delivers the events made meanwhile. */
 void fs_enter(struct fs *fs);
 void fs_leave(struct fs *fs);
 
-/* Answers the first request, or all until unmounted or signalled. Returns 0, or -1 after a report.
- */
-int loop_greet(struct fs *fs);
+/* Serves until unmounted or signalled. Returns 0, or -1 after a report. */
 int loop_run(struct fs *fs, int signals);
 
 /* reaper.c */
@@ -131,16 +135,17 @@ struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node
 /* Asks the kernel to fetch a node's attributes again. */
 void lease_revoke_attributes(const struct fs *fs, const struct node *node);
 
-/* Saves the first reader a READ. No other handle may be open, or it might have the page locked. */
+/* For a node that has just been opened: whether the handle is to be direct_io. */
+bool lease_bypasses_cache(const struct fs *fs, const struct node *node);
+
+/* Saves the first reader of a small value a READ. No other handle may be open, or it might have the
+ * page locked. */
 void lease_push_contents(const struct fs *fs, const struct node *node);
 
 /* Asks the kernel to drop the inodes of the nodes freed so far. */
 void lease_prune(struct fs *fs);
 
 /* privileges.c */
-
-/* Has libfuse answer the INIT that was just received. Returns 0, or -1 after a report. */
-int privileges_negotiate(struct fs *fs);
 
 /* Clears the node's set-ID bits if the current request calls for that. */
 void privileges_drop(struct fs *fs, struct node *node);
@@ -217,6 +222,7 @@ int events_end(const struct fs *fs);
 
 /* Each family of operations adds its handlers. */
 
+void add_greeting_operations(struct fuse_lowlevel_ops *operations);
 void add_name_operations(struct fuse_lowlevel_ops *operations);
 void add_file_operations(struct fuse_lowlevel_ops *operations);
 void add_listing_operations(struct fuse_lowlevel_ops *operations);

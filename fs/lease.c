@@ -17,8 +17,6 @@
 #define DEADLINE_MARGIN (100 * MILLISECOND)
 #define EXPECTED_DELAY  (50 * MILLISECOND)
 
-#define PAGE_BYTES 4096
-
 /* FUSE_NOTIFY_PRUNE, from Linux 6.18, which older headers and libfuse lack. */
 #define NOTIFY_PRUNE 9
 
@@ -75,18 +73,26 @@ void lease_revoke_attributes(const struct fs *fs, const struct node *node)
     invalidate(fs, node, false);
 }
 
+/*
+ * A write-only handle gains nothing from the page cache, and saves a copy and a round trip without
+ * it. But a cached reader beside it could see a page as it was before a write. So it bypasses the
+ * cache only if it is alone, and then so do all that join it.
+ */
+bool lease_bypasses_cache(const struct fs *fs, const struct node *node)
+{
+    return fs->kernel_maps_direct_io && node->began_write_only;
+}
+
 void lease_push_contents(const struct fs *fs, const struct node *node)
 {
-    /* A write leaves whole pages in the cache, but not the last part of one. */
-    const uint64_t start = value_size(&node->value) / PAGE_BYTES * PAGE_BYTES;
     const char *data;
-    const size_t length = value_read(&node->value, start, PAGE_BYTES, &data);
+    const size_t length = value_read(&node->value, 0, SIZE_MAX, &data);
 
-    if (length > 0 && start + length == value_size(&node->value)) {
+    if (length > 0 && length == value_size(&node->value)) {
         struct fuse_bufvec contents = FUSE_BUFVEC_INIT(length);
         contents.buf[0].mem = (void *)data;
         /* After a failure the kernel simply asks. */
-        (void)fuse_lowlevel_notify_store(fs->session, node->id, (off_t)start, &contents, 0);
+        (void)fuse_lowlevel_notify_store(fs->session, node->id, 0, &contents, 0);
     }
 }
 

@@ -84,17 +84,6 @@ static bool has_spare_cpu(void)
     return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
 }
 
-int loop_greet(struct fs *fs)
-{
-    const int received = fuse_session_receive_buf(fs->session, &fs->request);
-
-    if (received > 0 && privileges_negotiate(fs) != 0)
-        return -1;
-    return received <= 0 || fuse_session_exited(fs->session)
-               ? report("the kernel refused the mount")
-               : 0;
-}
-
 int loop_run(struct fs *fs, int signals)
 {
     const bool may_spin = has_spare_cpu();

@@ -8,20 +8,8 @@
 #include "fs/mountpoint.h"
 #include "fs/report.h"
 
-/* RELEASE is a background request. Past this many, later requests would overtake it. */
-#define MOST_BACKGROUND_REQUESTS 65535
-
 #define LOCK_PATIENCE (5 * SECOND)
 #define LOCK_RETRY    MILLISECOND
-
-static void op_init(void *context, struct fuse_conn_info *connection)
-{
-    (void)context;
-    /* Nothing changes behind the kernel's back. For set-ID bits, see privileges.c. */
-    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV);
-    connection->max_write = MIN(connection->max_write, LARGEST_TRANSFER);
-    connection->max_background = MOST_BACKGROUND_REQUESTS;
-}
 
 static int check_device(void)
 {
@@ -98,12 +86,13 @@ static int clear_the_way(const char *path)
 static struct fuse_session *session_new(struct fs *fs)
 {
     const struct options *options = &fs->options;
-    struct fuse_lowlevel_ops operations = {.init = op_init};
+    struct fuse_lowlevel_ops operations = {0};
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
     struct fuse_session *session = NULL;
     char *list = NULL;
     char source[PATH_MAX];
 
+    add_greeting_operations(&operations);
     add_name_operations(&operations);
     add_file_operations(&operations);
     add_listing_operations(&operations);

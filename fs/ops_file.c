@@ -20,7 +20,8 @@ static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_in
     const int error = store_open(fs_of(request)->store, node, flags, &handle);
 
     file->fh = handle;
-    file->keep_cache = true; /* Every write passes through the kernel's cache. */
+    file->keep_cache = true; /* The kernel sees every write. */
+    file->direct_io = !error && lease_bypasses_cache(fs_of(request), node);
     if (!error)
         privileges_drop(fs_of(request), node);
     hold_end(request, id);

@@ -99,14 +99,15 @@ struct node {
     uint8_t pool : 3;    /* enum pool_kind */
     uint8_t source : 2;  /* enum lifetime_source */
     bool has_extras : 1;
-    bool paused : 1;    /* Its TTL does not run until the fill ends. */
-    bool unclaimed : 1; /* A fill has begun that no handle has taken over yet. */
-    bool cut_off : 1;   /* Its fill ran out of room. */
-    bool changed : 1;   /* since it was last announced as set */
-    bool unread : 1;    /* since it last changed */
-    bool staged : 1;    /* It lies in a staging place, and is not a key yet. */
-    bool died : 1;      /* The store removed it, not the user. */
-    bool leased : 1;    /* The client has been allowed to cache one of its names. */
+    bool paused : 1;           /* Its TTL does not run until the fill ends. */
+    bool unclaimed : 1;        /* A fill has begun that no handle has taken over yet. */
+    bool cut_off : 1;          /* Its fill ran out of room. */
+    bool changed : 1;          /* since it was last announced as set */
+    bool unread : 1;           /* since it last changed */
+    bool began_write_only : 1; /* The handle that it has been open since could not read. */
+    bool staged : 1;           /* It lies in a staging place, and is not a key yet. */
+    bool died : 1;             /* The store removed it, not the user. */
+    bool leased : 1;           /* The client has been allowed to cache one of its names. */
     bool pinned : 1;
     bool owns_pin : 1; /* rather than inheriting it */
     bool owns_idle : 1;
