@@ -69,7 +69,7 @@ $(BUILD)/obj/%.o: %.c
 # The unit tests make allocations fail by wrapping these.
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(STORE)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray -lcmocka -ljemalloc -lm
+	$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcmocka -ljemalloc -lm
 
 $(BUILD)/tests/bench: $(call objects,tests/bench/*.c)
 	@mkdir -p $(@D)

@@ -14,8 +14,8 @@
 /* How much is freed between looks. */
 #define LOOK_EVERY (2 * MEBIBYTE)
 
-/* What the program itself and a little spare memory take. */
-#define BASE_BYTES (8 * MEBIBYTE)
+/* Spare memory that is not worth returning. */
+#define SPARE_BYTES (3 * MEBIBYTE)
 
 /* A thread's cache would hand a moved allocation its neighbour's old place. */
 const char *malloc_conf = "narenas:1,tcache:false,dirty_decay_ms:-1,muzzy_decay_ms:0,"
@@ -37,6 +37,12 @@ static uint64_t resident_bytes(void)
     return strtoull(pages, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
+void memory_begin(struct fs *fs)
+{
+    const uint64_t resident = resident_bytes();
+    fs->memory.base_bytes = (resident == UINT64_MAX ? 0 : resident) + SPARE_BYTES;
+}
+
 bool memory_needs_tending(const struct fs *fs)
 {
     return fs->memory.is_compacting ||
@@ -56,7 +62,7 @@ void memory_tend(struct fs *fs)
 
     fs_leave(fs);
     uint64_t resident = resident_bytes();
-    if (resident > used_bytes + BASE_BYTES) {
+    if (resident > used_bytes + memory->base_bytes) {
         if ((errno = mallctl("arena.0.purge", NULL, NULL, NULL, 0)) != 0)
             report("cannot return memory to the system: %m");
         resident = resident_bytes();
@@ -64,8 +70,8 @@ void memory_tend(struct fs *fs)
     fs_enter(fs);
 
     /* What is left is scattered. Moving all that is in use must pay for itself, in bytes freed. */
-    const uint64_t worthwhile = used_bytes / 16 + LOOK_EVERY;
-    if (!memory->is_compacting && resident > used_bytes + BASE_BYTES + worthwhile &&
+    const uint64_t worthwhile = used_bytes / 32 + MEBIBYTE;
+    if (!memory->is_compacting && resident > used_bytes + memory->base_bytes + worthwhile &&
         freed_bytes - memory->freed_at_compaction >= worthwhile) {
         memory->freed_at_compaction = freed_bytes;
         memory->is_compacting = true;

@@ -10,6 +10,7 @@
  */
 #include <errno.h>
 
+#include "store/array.h"
 #include "store/internal.h"
 
 #define VACANT ((uintptr_t)1)
@@ -33,7 +34,8 @@ void directory_put(struct entry *entry, uint32_t cell)
 
 static bool resize(struct directory *directory, uint32_t capacity)
 {
-    uintptr_t *cells = reallocarray(directory->cells, capacity, sizeof *cells);
+    uintptr_t *cells = array_resize(directory->cells, directory->capacity * sizeof *cells,
+                                    capacity * sizeof *cells);
     if (!cells)
         return false;
     directory->cells = cells;
@@ -106,6 +108,13 @@ struct entry *directory_last(const struct node *node)
 {
     const struct directory *directory = node->directory;
     return directory->end ? entry_in(directory, directory->end - 1) : NULL;
+}
+
+void directory_free(struct directory *directory)
+{
+    array_free(directory->cells, directory->capacity * sizeof *directory->cells);
+    free(directory->last_path);
+    free(directory);
 }
 
 int store_open_directory(struct store *store, struct node *directory)

@@ -2,8 +2,8 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <stdlib.h>
 
+#include "store/array.h"
 #include "store/util.h"
 
 #define LEAST_CAPACITY 16
@@ -14,7 +14,8 @@ int heap_fit(struct heap *heap, size_t members)
     if (members <= heap->capacity && heap->capacity <= 2 * ideal)
         return 0;
 
-    struct heap_item *items = reallocarray(heap->items, ideal, sizeof *items);
+    struct heap_item *items =
+        array_resize(heap->items, heap->capacity * sizeof *items, ideal * sizeof *items);
     if (!items)
         return members <= heap->capacity ? 0 : -ENOMEM;
     heap->items = items;
@@ -73,5 +74,5 @@ void heap_remove(struct heap *heap, struct node *node)
 
 void heap_free(struct heap *heap)
 {
-    free(heap->items);
+    array_free(heap->items, heap->capacity * sizeof *heap->items);
 }

@@ -1,8 +1,8 @@
 #include "store/ids.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
+#include "store/array.h"
 #include "store/node.h"
 
 /* A vacancy holds its next id's high half, the next vacant slot, and this mark. */
@@ -16,7 +16,8 @@ static int grow(struct ids *ids)
     if (ids->capacity == MOST_SLOTS)
         return -ENOMEM;
     const uint32_t capacity = ids->capacity ? 2 * ids->capacity : 16;
-    uint64_t *slots = reallocarray(ids->slots, capacity, sizeof *slots);
+    uint64_t *slots =
+        array_resize(ids->slots, ids->capacity * sizeof *slots, capacity * sizeof *slots);
     if (!slots)
         return -ENOMEM;
     ids->slots = slots;
@@ -71,6 +72,6 @@ struct node *ids_find(const struct ids *ids, uint64_t id)
 
 void ids_free(struct ids *ids)
 {
-    free(ids->slots);
+    array_free(ids->slots, ids->capacity * sizeof *ids->slots);
     *ids = (struct ids){0};
 }

@@ -120,6 +120,7 @@ bool extras_fit_names(struct node *node, uint32_t links);
 
 int directory_add(struct entry *entry);
 void directory_put(struct entry *entry, uint32_t cell);
+void directory_free(struct directory *directory);
 void directory_remove(const struct entry *entry);
 
 /* Any one entry, or null if it is empty. */

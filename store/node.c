@@ -103,9 +103,7 @@ void node_free(struct store *store, struct node *node)
     if (node_has_value(node)) {
         value_truncate(&node->value, 0);
     } else if (S_ISDIR(node->mode)) {
-        free(node->directory->cells);
-        free(node->directory->last_path);
-        free(node->directory);
+        directory_free(node->directory);
     }
     if (node->has_extras) {
         attributes_free(node);

@@ -1,0 +1,39 @@
+#include "store/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "store/util.h"
+
+#define LEAST_MAPPED_BYTES (128 * 1024)
+
+void array_free(void *items, size_t bytes)
+{
+    if (bytes < LEAST_MAPPED_BYTES)
+        free(items);
+    else
+        (void)munmap(items, bytes); /* If the kernel cannot split a mapping, it only stays. */
+}
+
+void *array_resize(void *items, size_t old_bytes, size_t new_bytes)
+{
+    void *moved;
+
+    if (MAX(old_bytes, new_bytes) < LEAST_MAPPED_BYTES)
+        return realloc(items, new_bytes);
+    if (MIN(old_bytes, new_bytes) >= LEAST_MAPPED_BYTES) {
+        moved = mremap(items, old_bytes, new_bytes, MREMAP_MAYMOVE);
+        return moved == MAP_FAILED ? NULL : moved;
+    }
+
+    moved = new_bytes < LEAST_MAPPED_BYTES
+                ? malloc(new_bytes)
+                : mmap(NULL, new_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (!moved || moved == MAP_FAILED)
+        return NULL;
+    if (items)
+        memcpy(moved, items, MIN(old_bytes, new_bytes));
+    array_free(items, old_bytes);
+    return moved;
+}
