@@ -23,8 +23,8 @@
 #define LEAST_SHARE 0.02
 #define MOST_SHARE  0.9
 
-/* A share above this says that recency is what counts, and one more use earns promotion. */
-#define LENIENT_SHARE 0.4
+/* A share above this says that recency is what counts. */
+#define LENIENT_SHARE 0.25
 
 /* Ages in the history, in evictions as a multiple of the cache. */
 #define SOON      1.1
@@ -36,6 +36,12 @@
 static double probation_share(const struct policy_state *state)
 {
     return FIRST_SHARE + state->share_shift;
+}
+
+/* One is enough, too, until the main queue has had to evict. */
+static int64_t uses_for_promotion(const struct policy_state *state)
+{
+    return probation_share(state) > LENIENT_SHARE || state->turnover == 0 ? 1 : 2;
 }
 
 static int64_t end_of_main(struct policy_state *state)
@@ -93,7 +99,7 @@ struct node *adaptive_pick(struct store *store)
     for (int promotions = 0; (double)probation->count >= share * (double)keys; promotions++) {
         struct node *key = heap_node(probation, 0);
 
-        if ((key->rank & USES_MASK) < (share > LENIENT_SHARE ? 1 : 2) ||
+        if ((key->rank & USES_MASK) < uses_for_promotion(state) ||
             promotions == MOST_PROMOTIONS) {
             history_add(&state->history, node_name(key, 0)->hh.hashv, QUEUE_PROBATION, keys);
             return key;
