@@ -65,7 +65,7 @@ struct fs {
 
     uint64_t prunable[PRUNE_BATCH];
     uint32_t prunable_count;
-    bool kernel_lacks_prune;
+    bool kernel_prunes;
     bool kernel_maps_direct_io;
 
     int64_t pid_namespace;
@@ -119,12 +119,18 @@ bool memory_needs_tending(const struct fs *fs);
 /* Gives up the lock for a while. */
 void memory_tend(struct fs *fs);
 
+/* While it is compacting, a request that evicted does its share. */
+void memory_keep_pace(struct fs *fs, uint64_t evictions);
+
 /* Returns false once there is nothing left to move. */
 bool memory_compact_step(struct fs *fs);
 
 /* lease.c */
 
 struct store_observer lease_observer(struct fs *fs);
+
+/* After the greeting. */
+void lease_begin(struct fs *fs);
 
 /* For how many seconds the kernel may trust a node's attributes, or a name's absence. */
 double lease_for_attributes(const struct fs *fs, const struct node *node);

@@ -96,11 +96,9 @@ void lease_push_contents(const struct fs *fs, const struct node *node)
     }
 }
 
-void lease_prune(struct fs *fs)
+/* Returns false if the kernel does not know how. It then drops inodes under memory pressure. */
+static bool send_prune(struct fs *fs)
 {
-    if (fs->prunable_count == 0)
-        return;
-
     struct {
         struct fuse_out_header header;
         uint32_t count;
@@ -112,9 +110,19 @@ void lease_prune(struct fs *fs)
     };
 
     message.header.len = (uint32_t)(parts[0].iov_len + parts[1].iov_len);
-    if (writev(fuse_session_fd(fs->session), parts, COUNT_OF(parts)) < 0 && errno == EINVAL)
-        fs->kernel_lacks_prune = true; /* It drops them under memory pressure instead. */
     fs->prunable_count = 0;
+    return writev(fuse_session_fd(fs->session), parts, COUNT_OF(parts)) >= 0;
+}
+
+void lease_begin(struct fs *fs)
+{
+    fs->kernel_prunes = send_prune(fs);
+}
+
+void lease_prune(struct fs *fs)
+{
+    if (fs->prunable_count > 0)
+        (void)send_prune(fs);
 }
 
 static void on_deadline_advanced(void *context, const struct node *node, int64_t previous_ns,
@@ -134,7 +142,7 @@ static void on_deadline_advanced(void *context, const struct node *node, int64_t
 
 static void queue_prune(struct fs *fs, const struct node *node)
 {
-    if (fs->kernel_lacks_prune)
+    if (!fs->kernel_prunes)
         return;
     fs->prunable[fs->prunable_count++] = node->id;
     if (fs->prunable_count == PRUNE_BATCH)
@@ -151,8 +159,12 @@ static void on_died(void *context, const struct node *node)
 
 static void on_freed(void *context, const struct node *node)
 {
-    invalidate(context, node, true);
-    queue_prune(context, node);
+    struct fs *fs = context;
+
+    /* With no lease every path asks us anyway, and pruning will take the pages. */
+    if (node->leased || !fs->kernel_prunes)
+        invalidate(fs, node, true);
+    queue_prune(fs, node);
 }
 
 struct store_observer lease_observer(struct fs *fs)

@@ -49,8 +49,11 @@ static int serve_one(struct fs *fs)
         return report("cannot read a request: %s", strerror(-received));
 
     fs_enter(fs);
+    const struct counters *counters = store_counters(fs->store);
+    const uint64_t evicted = counters->evicted;
     fs->reply_after_ns = 0;
     fuse_session_process_buf(fs->session, &fs->request);
+    memory_keep_pace(fs, counters->evicted - evicted);
     run_timers(fs);
     fs_leave(fs);
     return 1;

@@ -79,7 +79,10 @@ static int serve(struct fs *fs, int signals, int parent)
 {
     if (chdir("/") != 0)
         return report("cannot leave the working directory: %m");
-    if (greeting_exchange(fs) != 0 || reaper_start(fs) != 0)
+    if (greeting_exchange(fs) != 0)
+        return -1;
+    lease_begin(fs);
+    if (reaper_start(fs) != 0)
         return -1;
 
     const int result = parent == NO_PARENT || detach(fs, parent) == 0 ? loop_run(fs, signals) : -1;

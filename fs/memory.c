@@ -17,6 +17,10 @@
 /* Spare memory that is not worth returning. */
 #define SPARE_BYTES (3 * MEBIBYTE)
 
+/* Large writes can evict scattered small keys faster than the reaper alone could close the gaps. */
+#define MOVES_PER_EVICTION 8
+#define MOST_MOVES         4096
+
 /* A thread's cache would hand a moved allocation its neighbour's old place. */
 const char *malloc_conf = "narenas:1,tcache:false,dirty_decay_ms:-1,muzzy_decay_ms:0,"
                           "lg_extent_max_active_fit:20,thp:never";
@@ -52,6 +56,14 @@ bool memory_needs_tending(const struct fs *fs)
 bool memory_compact_step(struct fs *fs)
 {
     return fs->memory.is_compacting = fs->memory.is_compacting && store_compact_next(fs->store);
+}
+
+void memory_keep_pace(struct fs *fs, uint64_t evictions)
+{
+    for (uint64_t moves = MIN(evictions * MOVES_PER_EVICTION, MOST_MOVES); moves > 0; moves--) {
+        if (!memory_compact_step(fs))
+            return;
+    }
 }
 
 void memory_tend(struct fs *fs)
