@@ -22,13 +22,22 @@
 /* The most that one request reads or writes. */
 #define LARGEST_TRANSFER (1024 * 1024)
 
-#define PRUNE_BATCH 64
+#define NOTICE_BATCH 128
+
+/* Nodes that have gone, for the kernel to drop. */
+struct notices {
+    uint64_t ids[NOTICE_BATCH];
+    bool invalidates[NOTICE_BATCH];
+    uint32_t count;
+};
 
 struct reaper {
     pthread_t thread;
     int timer;
     int64_t wake_ns;  /* what the timer is set to */
     int64_t round_ns; /* when the next round of sampling is due */
+    bool is_sampling; /* This round is still finding dead keys. */
+    bool is_working;  /* It has the lock, and will send the notices once it has let go. */
     bool stopping;
 };
 
@@ -63,8 +72,7 @@ struct fs {
     struct parked_reply *parked;
     int64_t reply_after_ns; /* The current request must not be answered before this. */
 
-    uint64_t prunable[PRUNE_BATCH];
-    uint32_t prunable_count;
+    struct notices notices;
     bool kernel_prunes;
     bool kernel_maps_direct_io;
 
@@ -149,8 +157,8 @@ bool lease_bypasses_cache(const struct fs *fs, const struct node *node);
  * page locked. */
 void lease_push_contents(const struct fs *fs, const struct node *node);
 
-/* Asks the kernel to drop the inodes of the nodes freed so far. */
-void lease_prune(struct fs *fs);
+/* Sends and empties them. This needs no lock, if they are a copy. */
+void lease_send_notices(const struct fs *fs, struct notices *notices);
 
 /* privileges.c */
 

@@ -63,14 +63,14 @@ struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node
 }
 
 /* A failure means that the kernel has dropped the inode already, or the mount is going. */
-static void invalidate(const struct fs *fs, const struct node *node, bool with_pages)
+static void invalidate(const struct fs *fs, uint64_t id, bool with_pages)
 {
-    (void)fuse_lowlevel_notify_inval_inode(fs->session, node->id, with_pages ? 0 : -1, 0);
+    (void)fuse_lowlevel_notify_inval_inode(fs->session, id, with_pages ? 0 : -1, 0);
 }
 
 void lease_revoke_attributes(const struct fs *fs, const struct node *node)
 {
-    invalidate(fs, node, false);
+    invalidate(fs, node->id, false);
 }
 
 /*
@@ -97,32 +97,36 @@ void lease_push_contents(const struct fs *fs, const struct node *node)
 }
 
 /* Returns false if the kernel does not know how. It then drops inodes under memory pressure. */
-static bool send_prune(struct fs *fs)
+static bool prune(const struct fs *fs, struct notices *notices)
 {
     struct {
         struct fuse_out_header header;
         uint32_t count;
         uint32_t unused[3];
-    } message = {.header.error = NOTIFY_PRUNE, .count = fs->prunable_count};
+    } message = {.header.error = NOTIFY_PRUNE, .count = notices->count};
     const struct iovec parts[] = {
         {&message, sizeof message},
-        {fs->prunable, fs->prunable_count * sizeof fs->prunable[0]},
+        {notices->ids, notices->count * sizeof notices->ids[0]},
     };
 
     message.header.len = (uint32_t)(parts[0].iov_len + parts[1].iov_len);
-    fs->prunable_count = 0;
     return writev(fuse_session_fd(fs->session), parts, COUNT_OF(parts)) >= 0;
 }
 
 void lease_begin(struct fs *fs)
 {
-    fs->kernel_prunes = send_prune(fs);
+    fs->kernel_prunes = prune(fs, &fs->notices);
 }
 
-void lease_prune(struct fs *fs)
+void lease_send_notices(const struct fs *fs, struct notices *notices)
 {
-    if (fs->prunable_count > 0)
-        (void)send_prune(fs);
+    for (uint32_t i = 0; i < notices->count; i++) {
+        if (notices->invalidates[i])
+            invalidate(fs, notices->ids[i], true);
+    }
+    if (notices->count > 0 && fs->kernel_prunes)
+        (void)prune(fs, notices);
+    notices->count = 0;
 }
 
 static void on_deadline_advanced(void *context, const struct node *node, int64_t previous_ns,
@@ -140,13 +144,14 @@ static void on_deadline_advanced(void *context, const struct node *node, int64_t
         fs->reply_after_ns = MAX(fs->reply_after_ns, leases_end_ns);
 }
 
-static void queue_prune(struct fs *fs, const struct node *node)
+static void add_notice(struct fs *fs, const struct node *node, bool invalidates)
 {
-    if (!fs->kernel_prunes)
-        return;
-    fs->prunable[fs->prunable_count++] = node->id;
-    if (fs->prunable_count == PRUNE_BATCH)
-        lease_prune(fs);
+    struct notices *notices = &fs->notices;
+
+    notices->ids[notices->count] = node->id;
+    notices->invalidates[notices->count] = invalidates;
+    if (++notices->count == NOTICE_BATCH)
+        lease_send_notices(fs, notices);
 }
 
 static void on_died(void *context, const struct node *node)
@@ -154,7 +159,7 @@ static void on_died(void *context, const struct node *node)
     /* Not the pages: a reader may have one locked while it waits for us. */
     lease_revoke_attributes(context, node);
     if (S_ISDIR(node->mode))
-        queue_prune(context, node); /* It stays until the kernel forgets it. */
+        add_notice(context, node, false); /* It stays until the kernel forgets it. */
 }
 
 static void on_freed(void *context, const struct node *node)
@@ -162,9 +167,12 @@ static void on_freed(void *context, const struct node *node)
     struct fs *fs = context;
 
     /* With no lease every path asks us anyway, and pruning will take the pages. */
-    if (node->leased || !fs->kernel_prunes)
-        invalidate(fs, node, true);
-    queue_prune(fs, node);
+    const bool invalidates = node->leased || !fs->kernel_prunes;
+
+    /* What a request evicts must be gone before its reply. */
+    if (invalidates && !fs->reaper.is_working)
+        invalidate(fs, node->id, true);
+    add_notice(fs, node, invalidates && fs->reaper.is_working);
 }
 
 struct store_observer lease_observer(struct fs *fs)

@@ -70,7 +70,7 @@ static int await(struct fs *fs, int signals, bool may_sleep)
     fs_enter(fs);
     const int64_t wake_ns = run_timers(fs);
     const struct timespec timeout = time_to_timespec(may_sleep ? wake_ns - fs->now.boot_ns : 0);
-    lease_prune(fs);
+    lease_send_notices(fs, &fs->notices);
     fs_leave(fs);
 
     const bool is_endless = may_sleep && wake_ns == NEVER;

@@ -5,13 +5,16 @@
 #include "fs/fs.h"
 #include "fs/report.h"
 
-/* The longest that it keeps requests waiting, and its pause to let them through. */
+/* The longest that it keeps requests waiting, its pause to let them through, and a job's turn. */
 #define SLICE (250 * MICROSECOND)
 #define PAUSE (50 * MICROSECOND)
 #define TURN  (4 * SLICE)
 
-/* A round of sampling may work for this part of the time between rounds. */
-#define ROUND_BUDGET_DIVISOR 4
+/*
+ * Sampling takes a quarter of the time at most. That is spread out, since the kernel frees the
+ * inodes of a burst all at once, and holds a CPU for milliseconds to do it.
+ */
+#define SAMPLER_REST_RATIO 3
 
 static void set_timer(struct reaper *reaper, int64_t wake_ns)
 {
@@ -27,7 +30,7 @@ void reaper_reschedule(struct fs *fs)
     struct reaper *reaper = &fs->reaper;
     int64_t wake_ns = NEVER;
 
-    if (tune_is_pending(fs) || memory_needs_tending(fs))
+    if (reaper->is_sampling || tune_is_pending(fs) || memory_needs_tending(fs))
         wake_ns = 0;
     else if (fs->options.expiry == EXPIRY_SAMPLE)
         wake_ns = reaper->round_ns;
@@ -50,46 +53,76 @@ static bool expire_next(struct fs *fs)
 
 static bool expire_sample(struct fs *fs)
 {
-    return store_expire_sample(fs->store);
+    return fs->options.expiry == EXPIRY_SAMPLE && store_expire_sample(fs->store);
 }
 
-/* Takes steps, in slices, until one finds nothing or it has worked for `budget_ns`. */
-static void sweep(struct fs *fs, bool (*step)(struct fs *), int64_t budget_ns)
+/* Takes steps until one finds nothing, and then returns false, or until it is time to let go. */
+static bool work_a_slice(struct fs *fs, bool (*step)(struct fs *))
 {
-    while (budget_ns > 0 && !fs->reaper.stopping) {
-        const int64_t slice_ns = MIN(SLICE, budget_ns);
-        do {
-            if (!step(fs))
-                return;
-        } while (clock_boot_ns() < fs->now.boot_ns + slice_ns);
-        budget_ns -= slice_ns;
+    bool has_more;
+
+    fs->reaper.is_working = true;
+    do
+        has_more = step(fs);
+    while (has_more && fs->notices.count < NOTICE_BATCH / 2 &&
+           clock_boot_ns() < fs->now.boot_ns + SLICE);
+    fs->reaper.is_working = false;
+    return has_more;
+}
+
+/*
+ * Gives a job its turn, and returns whether it has more to do. After each slice the thread rests
+ * for `rest_ratio` times as long.
+ */
+static bool take_turn(struct fs *fs, bool (*step)(struct fs *), int rest_ratio)
+{
+    const int64_t end_ns = fs->now.boot_ns + TURN;
+    bool has_more = true;
+
+    while (has_more && fs->now.boot_ns < end_ns && !fs->reaper.stopping) {
+        const int64_t start_ns = fs->now.boot_ns;
+
+        has_more = work_a_slice(fs, step);
+        if (!has_more && fs->notices.count == 0)
+            break;
+
+        /* Dropping inodes and pages is most of the work, and requests need not wait for it. */
+        struct notices notices = fs->notices;
+        fs->notices.count = 0;
+        fs_leave(fs);
+        lease_send_notices(fs, &notices);
 
         /* Unlocking alone would not do: this thread would win the lock straight back. */
-        fs_leave(fs);
-        (void)nanosleep(&(struct timespec){.tv_nsec = PAUSE}, NULL);
+        const int64_t rest_ns = rest_ratio * (clock_boot_ns() - start_ns);
+        const struct timespec rest = time_to_timespec(MAX(rest_ns, PAUSE));
+        if (has_more)
+            (void)nanosleep(&rest, NULL);
         fs_enter(fs);
     }
+    return has_more;
 }
 
+/* The jobs take turns, so that a long one holds up no other. */
 static void do_what_is_due(struct fs *fs)
 {
     struct reaper *reaper = &fs->reaper;
 
-    /* Each gets a turn, so that a long change of settings does not hold up expiry. */
-    sweep(fs, tune_step, TURN);
-    sweep(fs, expire_next, TURN);
+    take_turn(fs, tune_step, 0);
+    take_turn(fs, expire_next, 0);
+
     if (fs->options.expiry == EXPIRY_SAMPLE && fs->now.boot_ns >= reaper->round_ns) {
         const int64_t period_ns = SECOND / fs->options.hz;
         const int64_t late_ns = (fs->now.boot_ns - reaper->round_ns) % period_ns;
 
         reaper->round_ns = fs->now.boot_ns - late_ns + period_ns;
+        reaper->is_sampling = true;
         store_count_round(fs->store);
-        sweep(fs, expire_sample, period_ns / ROUND_BUDGET_DIVISOR);
     }
-    lease_prune(fs);
+    if (reaper->is_sampling)
+        reaper->is_sampling = take_turn(fs, expire_sample, SAMPLER_REST_RATIO);
 
     if (memory_needs_tending(fs)) {
-        sweep(fs, memory_compact_step, TURN);
+        take_turn(fs, memory_compact_step, 0);
         memory_tend(fs);
     }
 }

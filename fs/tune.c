@@ -65,6 +65,7 @@ bool tune_step(struct fs *fs)
     if (result == 0)
         fs->options.store.size_bytes = fs->wanted_size_bytes;
     store_configure(fs->store, &fs->options.store);
+    lease_send_notices(fs, &fs->notices);
     answer(&fs->shrinking, result);
     return false;
 }

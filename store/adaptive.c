@@ -99,8 +99,7 @@ struct node *adaptive_pick(struct store *store)
     for (int promotions = 0; (double)probation->count >= share * (double)keys; promotions++) {
         struct node *key = heap_node(probation, 0);
 
-        if ((key->rank & USES_MASK) < uses_for_promotion(state) ||
-            promotions == MOST_PROMOTIONS) {
+        if ((key->rank & USES_MASK) < uses_for_promotion(state) || promotions == MOST_PROMOTIONS) {
             history_add(&state->history, node_name(key, 0)->hh.hashv, QUEUE_PROBATION, keys);
             return key;
         }

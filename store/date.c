@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "store/parse.h"
 #include "store/scan.h"
@@ -131,10 +132,12 @@ int parse_date(const char *text, int64_t now_wall_ns, int64_t *wall_ns)
 void format_date(int64_t wall_ns, char text[static TIME_TEXT_SIZE])
 {
     const struct timespec time = time_to_timespec(wall_ns);
-    struct tm fields;
-    size_t length = 0;
+    struct tm fields = {0};
 
-    if (gmtime_r(&time.tv_sec, &fields))
-        length = strftime(text, TIME_TEXT_SIZE, "%FT%T", &fields);
-    snprintf(text + length, TIME_TEXT_SIZE - length, ".%03dZ", (int)(time.tv_nsec / MILLISECOND));
+    /* strftime would look at the time zone's file on every call. */
+    if (!gmtime_r(&time.tv_sec, &fields) ||
+        snprintf(text, TIME_TEXT_SIZE, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", fields.tm_year + 1900,
+                 fields.tm_mon + 1, fields.tm_mday, fields.tm_hour, fields.tm_min, fields.tm_sec,
+                 (int)(time.tv_nsec / MILLISECOND)) >= TIME_TEXT_SIZE)
+        abort(); /* 64 bits of nanoseconds reach no year that is out of range. */
 }

@@ -77,3 +77,14 @@ has_evicted() {
     echo hello >"$M/key"
     assert_value "$M/key" hello
 }
+
+@test "a reader that follows a growing file sees exactly what was written" {
+    enter_fs
+    seq 30000 >"$T/expected"
+    exec 7>log
+    in_background tail -n +1 -s 0.001 -f log >"$T/first" 7>&-
+    in_background tail -n +1 -s 0.001 -f log >"$T/second" 7>&-
+    bash -c 'for ((n = 1; n <= 30000; n++)); do echo "$n"; done' >&7
+    wait_until cmp -s "$T/expected" "$T/first"
+    wait_until cmp -s "$T/expected" "$T/second"
+}

@@ -6,7 +6,7 @@
 #define DOOMED_KEYS  1000
 #define SPACING_S    0.0031 /* between deadlines: out of step with the sampler's rounds */
 #define SHORT_ROUNDS 41
-#define WRITES       1500
+#define WRITES       2500 /* With the rounds, more events than a reader's buffer holds. */
 #define STATS_READS  100
 #define FEW_KEYS     10
 
