@@ -151,6 +151,7 @@ int64_t hold_expire(struct fs *fs, int64_t now_ns)
     HASH_ITER (hh, fs->holds, hold, next) {
         if (hold->ends_ns > now_ns)
             return hold->ends_ns;
+        assert(hold == fs->holds && !hold->hh.prev);
         release(fs, hold);
     }
     return NEVER;

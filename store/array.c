@@ -16,24 +16,25 @@ void array_free(void *items, size_t bytes)
         (void)munmap(items, bytes); /* If the kernel cannot split a mapping, it only stays. */
 }
 
+static void *mapped(void *address)
+{
+    return address == MAP_FAILED ? NULL : address;
+}
+
 void *array_resize(void *items, size_t old_bytes, size_t new_bytes)
 {
-    void *moved;
-
     if (MAX(old_bytes, new_bytes) < LEAST_MAPPED_BYTES)
         return realloc(items, new_bytes);
-    if (MIN(old_bytes, new_bytes) >= LEAST_MAPPED_BYTES) {
-        moved = mremap(items, old_bytes, new_bytes, MREMAP_MAYMOVE);
-        return moved == MAP_FAILED ? NULL : moved;
-    }
+    if (MIN(old_bytes, new_bytes) >= LEAST_MAPPED_BYTES)
+        return mapped(mremap(items, old_bytes, new_bytes, MREMAP_MAYMOVE));
 
-    moved = new_bytes < LEAST_MAPPED_BYTES
-                ? malloc(new_bytes)
-                : mmap(NULL, new_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (!moved || moved == MAP_FAILED)
-        return NULL;
-    if (items)
+    void *moved = new_bytes < LEAST_MAPPED_BYTES
+                      ? malloc(new_bytes)
+                      : mapped(mmap(NULL, new_bytes, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    if (moved && items) {
         memcpy(moved, items, MIN(old_bytes, new_bytes));
-    array_free(items, old_bytes);
+        array_free(items, old_bytes);
+    }
     return moved;
 }

@@ -8,9 +8,12 @@
 #define LEAST_SETS 16
 
 /* A clock's fixed point. Records keep 6 bits of its fraction, and 6 above. */
-#define WHOLE_CACHE (UINT64_C(1) << 32)
-#define TICK        (WHOLE_CACHE / 64)
-#define TIME_MASK   0xfffU
+#define WHOLE_CACHE     (UINT64_C(1) << 32)
+#define TICKS_PER_CACHE 64
+#define TICK            (WHOLE_CACHE / TICKS_PER_CACHE)
+#define TIME_MASK       0xfffU
+
+#define FINGERPRINT_MASK 0x7ffffU
 
 struct record {
     uint32_t fingerprint : 19; /* never 0, unless the record is empty */
@@ -22,10 +25,15 @@ struct history_set {
     struct record records[WAYS];
 };
 
+static uint32_t fingerprint_of(uint32_t hash)
+{
+    return (hash & FINGERPRINT_MASK) ?: 1;
+}
+
 static struct record record_for(const struct history *history, uint32_t hash, enum queue queue)
 {
     return (struct record){
-        .fingerprint = ((hash & 0x7ffffU) ?: 1) & 0x7ffffU,
+        .fingerprint = fingerprint_of(hash) & FINGERPRINT_MASK,
         .queue = queue == QUEUE_MAIN,
         .time = history->clocks[queue] / TICK & TIME_MASK,
     };
@@ -78,10 +86,10 @@ bool history_take(struct history *history, uint32_t hash, enum queue *queue, dou
     struct record *records = set_for(history, hash);
 
     for (size_t i = 0; i < WAYS; i++) {
-        if (records[i].fingerprint != record_for(history, hash, QUEUE_MAIN).fingerprint)
+        if (records[i].fingerprint != fingerprint_of(hash))
             continue;
         *queue = records[i].queue;
-        *age = (double)(ticks_since(history, records[i]) * TICK) / (double)WHOLE_CACHE;
+        *age = (double)ticks_since(history, records[i]) / TICKS_PER_CACHE;
         records[i].fingerprint = 0;
         return true;
     }

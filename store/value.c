@@ -1,5 +1,7 @@
 #include "store/value.h"
 
+#include <assert.h>
+
 #include "store/allocator.h"
 #include "store/util.h"
 
@@ -162,8 +164,9 @@ static bool resize_table(struct value *value, size_t count)
 static bool insert_extent(struct value *value, const struct step *step, bool zeroed)
 {
     const size_t length = length_of(step->whole);
-    char *data = zeroed ? calloc(1, length) : malloc(length);
 
+    assert(length > 0);
+    char *data = zeroed ? calloc(1, length) : malloc(length);
     if (!data || !resize_table(value, value->table->count + 1)) {
         free(data);
         return false;

@@ -68,6 +68,18 @@ load helpers
     assert_value key "HELLO world"
 }
 
+@test "a file can be mapped while a write-only handle has it open, and each sees the other" {
+    enter_fs
+    exec 7>key
+    echo hello >&7
+    call map-write key J
+    echo world >&7
+    call map-write key Y
+    assert_value key $'Yello\nworld'
+    exec 7>&-
+    assert_value key $'Yello\nworld'
+}
+
 @test "a reader sees what is written after it has read" {
     enter_fs
     echo first >key
