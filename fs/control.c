@@ -172,6 +172,10 @@ int control_lookup(fuse_req_t request, struct node *parent, const char *name, st
         caller->uid == getuid())
         return store_lookup(store, parent, name, node, &(bool){false});
 
+    /* Writing there evicts, which a user who can write nowhere else must not be able to do. */
+    if (caller->uid != 0 && !store_is_shared(store))
+        return -EACCES;
+
     /* Each other user's staging place is kept in the root, under a name that no path can spell. */
     const struct node_spec spec = {.mode = S_IFDIR | 0700, .uid = caller->uid, .gid = caller->gid};
     struct node *root = store_find(store, STORE_ROOT_ID);

@@ -116,7 +116,7 @@ static struct node *resolve_node(fuse_req_t request, fuse_ino_t id, bool handle_
 
 struct node *resolve(fuse_req_t request, fuse_ino_t id)
 {
-    /* We cannot tell fstat from stat, but no path leads to a dead node any more. */
+    /* We cannot tell fstat from stat, but by its deadline no path leads to a node. */
     return resolve_node(request, id, true);
 }
 

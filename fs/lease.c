@@ -158,7 +158,7 @@ static void on_died(void *context, const struct node *node)
 {
     /* Not the pages: a reader may have one locked while it waits for us. */
     lease_revoke_attributes(context, node);
-    if (S_ISDIR(node->mode))
+    if (!node->died)
         add_notice(context, node, false); /* It stays until the kernel forgets it. */
 }
 

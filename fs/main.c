@@ -64,6 +64,7 @@ static int create_store(struct fs *fs)
     struct store_config config = {
         .settings = fs->options.store,
         .observer = lease_observer(fs),
+        .owner = getuid(),
         .root = fs->options.root,
         .root_defaults = fs->options.root_defaults,
     };

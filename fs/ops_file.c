@@ -151,11 +151,15 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
     struct store *store = fs_of(request)->store;
     struct node *node = resolve(request, id);
 
-    if (node && node->fixture)
+    if (!node)
+        return;
+    if (node->fixture) {
         fuse_reply_err(request, EPERM);
-    else if (node)
-        reply_status(request,
-                     store_allocate(store, node, (store_handle)file->fh, mode, offset, length));
+        return;
+    }
+    privileges_drop(fs_of(request), node);
+    reply_status(request,
+                 store_allocate(store, node, (store_handle)file->fh, mode, offset, length));
 }
 
 /* The kernel asks only for SEEK_DATA and SEEK_HOLE. */

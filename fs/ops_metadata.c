@@ -1,5 +1,5 @@
 /* Operations on what is known about a file: stat, chmod and their kin, and extended attributes. */
-#include <limits.h>
+#include <unistd.h>
 
 #include "fs/fs.h"
 
@@ -71,13 +71,25 @@ static void op_statfs(fuse_req_t request, fuse_ino_t id)
     fuse_reply_statfs(request, &status);
 }
 
+/* A directory's date removes all below it, which the right to write in it does not allow. */
+static bool may_change(fuse_req_t request, const struct node *node, const char *name)
+{
+    const uid_t caller = fuse_req_ctx(request)->uid;
+
+    return !S_ISDIR(node->mode) || strcmp(name, "user.expires") != 0 || caller == node->uid ||
+           caller == 0 || caller == getuid();
+}
+
 static void op_setxattr(fuse_req_t request, fuse_ino_t id, const char *name, const char *value,
                         size_t length, int flags)
 {
     struct node *node = resolve(request, id);
     if (!node)
         return;
-    const int error = store_set_attribute(fs_of(request)->store, node, name, value, length, flags);
+    struct store *store = fs_of(request)->store;
+    const int error = may_change(request, node, name)
+                          ? store_set_attribute(store, node, name, value, length, flags)
+                          : -EPERM;
     hold_end(request, id);
     reply_status(request, error);
 }
@@ -86,7 +98,9 @@ static void op_removexattr(fuse_req_t request, fuse_ino_t id, const char *name)
 {
     struct node *node = resolve(request, id);
     if (node)
-        reply_status(request, store_remove_attribute(fs_of(request)->store, node, name));
+        reply_status(request, may_change(request, node, name)
+                                  ? store_remove_attribute(fs_of(request)->store, node, name)
+                                  : -EPERM);
 }
 
 /* Replies with one attribute's value, or with all their names if `name` is null. */

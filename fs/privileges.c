@@ -6,29 +6,22 @@
 
 #include "fs/fs.h"
 
-static const void *arguments_of(const struct fs *fs)
+static bool is_called_for(const struct fuse_in_header *request, const struct node *node)
 {
-    return (const struct fuse_in_header *)fs->request.mem + 1;
-}
+    const void *arguments = request + 1;
 
-static uint32_t opcode_of(const struct fs *fs)
-{
-    return ((const struct fuse_in_header *)fs->request.mem)->opcode;
-}
-
-static bool kernel_asks(const struct fs *fs)
-{
-    const void *arguments = arguments_of(fs);
-
-    switch (opcode_of(fs)) {
+    switch (request->opcode) {
     case FUSE_WRITE:
         return ((const struct fuse_write_in *)arguments)->write_flags & FUSE_WRITE_KILL_SUIDGID;
     case FUSE_OPEN:
         return ((const struct fuse_open_in *)arguments)->open_flags & FUSE_OPEN_KILL_SUIDGID;
+    case FUSE_FALLOCATE:
+        return request->uid != 0;
     case FUSE_SETATTR: {
-        /* fallocate and chown(-1, -1) ask with a change of nothing. */
+        /* chown(-1, -1) arrives as a change of nothing, and with no permission checked. */
         const uint32_t fields = ((const struct fuse_setattr_in *)arguments)->valid;
-        return fields & FATTR_KILL_SUIDGID || (fields & ~(uint32_t)FATTR_FH) == 0;
+        return fields & FATTR_KILL_SUIDGID ||
+               (fields == 0 && (request->uid == node->uid || request->uid == 0));
     }
     default:
         return false;
@@ -37,11 +30,12 @@ static bool kernel_asks(const struct fs *fs)
 
 void privileges_drop(struct fs *fs, struct node *node)
 {
+    const struct fuse_in_header *request = fs->request.mem;
     const mode_t privileges = node->mode & (S_ISUID | (node->mode & S_IXGRP ? S_ISGID : 0));
     const mode_t mode = node->mode & ~privileges;
 
-    if (privileges && !S_ISDIR(node->mode) && kernel_asks(fs) &&
+    if (privileges && !S_ISDIR(node->mode) && is_called_for(request, node) &&
         store_change(fs->store, node, &(struct metadata_change){.mode = &mode}) == 0 &&
-        opcode_of(fs) != FUSE_SETATTR)
+        request->opcode != FUSE_SETATTR)
         lease_revoke_attributes(fs, node);
 }

@@ -30,13 +30,18 @@ void tune(fuse_req_t request, const struct mount_option *option, const char *dat
         return;
     }
 
-    /* The kernel lets one write at a time into a file, so neither wait is ever doubled. */
+    /* The kernel lets one write at a time into a file, except asynchronous ones. */
+    const bool changes_size = wanted.store.size_bytes != fs->options.store.size_bytes;
+    const bool changes_policy = wanted.store.policy != fs->options.store.policy;
+    if ((changes_size && fs->shrinking.request) || (changes_policy && fs->adopting.request)) {
+        answer(&tuning, -EBUSY);
+        return;
+    }
     if (wanted.store.size_bytes < fs->options.store.size_bytes) {
         fs->shrinking = tuning;
         fs->wanted_size_bytes = wanted.store.size_bytes;
         return;
     }
-    const bool changes_policy = wanted.store.policy != fs->options.store.policy;
     fs->options = wanted;
     store_configure(fs->store, &wanted.store);
     reaper_retime(fs);

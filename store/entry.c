@@ -14,9 +14,9 @@ static struct entry **names_of(struct node *node)
 /* Where the entry's node keeps it. */
 static struct entry **slot_of(const struct entry *entry)
 {
-    struct entry **slot = names_of(entry->node);
-    while (*slot != entry)
-        slot++;
+    struct entry **slot = &names_of(entry->node)[node_links(entry->node) - 1];
+    while (*slot != entry) /* Names are mostly removed newest first. */
+        slot--;
     return slot;
 }
 
@@ -73,6 +73,8 @@ static void entry_free(struct store *store, struct entry *entry)
     directory_remove(entry);
     names_delete(&store->names, entry);
     if (parent->directory->entries == 0) {
+        free(parent->directory->last_path);
+        parent->directory->last_path = NULL;
         parent->rank = store->now.boot_ns;
         node_refile(store, parent);
     }

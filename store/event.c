@@ -1,4 +1,6 @@
 /* Telling the client what became of each name. */
+#include <limits.h>
+
 #include "store/internal.h"
 
 const char *const cause_names[] = {
@@ -49,4 +51,17 @@ char *store_path(const struct entry *entry)
         path[size - 1] = '\0';
     }
     return path;
+}
+
+void event_remember_path(const struct node *directory)
+{
+    char *path = store_path(node_name(directory, 0));
+
+    /* It is not charged for, so a path that no system call could take keeps only its end. */
+    if (path && strlen(path) > PATH_MAX) {
+        char *end = strdup(path + strlen(path) - PATH_MAX);
+        free(path);
+        path = end;
+    }
+    directory->directory->last_path = path;
 }

@@ -23,20 +23,35 @@ bool store_is_dead(const struct store *store, const struct node *node)
            (store->dated_directories && !has_living_name(store, node));
 }
 
+/* For a node that lives on under a name elsewhere. */
+static void drop_name(struct store *store, struct entry *entry)
+{
+    struct node *node = entry->node;
+
+    event_for_name(store, CAUSE_EXPIRED, entry);
+    store_hold(store, node);
+    entry_delete(store, entry);
+    store_unhold(store, node);
+}
+
+/* Or it would count them as links, and inherit through them. */
+static void drop_gone_names(struct store *store, const struct node *node)
+{
+    for (uint32_t i = node_links(node); i-- > 0 && store->dated_directories;) {
+        if (expire_is_gone(store, node_name(node, i)->parent))
+            drop_name(store, node_name(node, i));
+    }
+}
+
 /* A directory that expires leaves the tree at once, and is then emptied one name at a time. */
 static void dismantle(struct store *store, const struct node *directory, enum removal removal)
 {
     struct entry *entry = directory_last(directory);
-    struct node *node = entry->node;
 
-    if (store_is_dead(store, node)) {
-        node_remove(store, node, removal);
-        return;
-    }
-    event_for_name(store, CAUSE_EXPIRED, entry); /* It lives on under a name elsewhere. */
-    store_hold(store, node);
-    entry_delete(store, entry);
-    store_unhold(store, node);
+    if (store_is_dead(store, entry->node))
+        node_remove(store, entry->node, removal);
+    else
+        drop_name(store, entry);
 }
 
 static void expire(struct store *store, struct node *node, enum removal removal)
@@ -52,8 +67,11 @@ static void expire(struct store *store, struct node *node, enum removal removal)
 bool expire_check(struct store *store, struct node *node)
 {
     lifetime_lapse(store, node);
-    if (!store_is_dead(store, node))
+    if (!store_is_dead(store, node)) {
+        if (node_links(node) > 1)
+            drop_gone_names(store, node);
         return false;
+    }
     if (node_links(node))
         expire(store, node, EXPIRED_LAZY);
     return true;

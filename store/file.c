@@ -48,12 +48,19 @@ static void revive(struct store *store, struct node *node)
     evict_note(store, node, KEY_CREATED);
 }
 
-/* A dead key that is opened to be written is made again; so is a lock file, or it would not lock.
+/*
+ * A dead key that is truncated is made again. An empty one may be a lock file, which would lock
+ * nothing without its name, so it keeps that while it is open. Any other goes now, or the handle
+ * would restart its idle time.
  */
-static bool may_revive(const struct store *store, const struct node *node, int flags)
+static void open_dead(struct store *store, struct node *node, int flags)
 {
-    return (flags & O_TRUNC || lifetime_spares_if_open(node)) &&
-           !expire_is_gone(store, node_parent(node));
+    const bool has_place = !expire_is_gone(store, node_parent(node));
+
+    if (has_place && flags & O_TRUNC)
+        revive(store, node);
+    else if (!has_place || !lifetime_spares_if_open(node))
+        node_remove(store, node, EXPIRED_LAZY);
 }
 
 static store_handle handle_for(const struct node *node, int flags)
@@ -70,7 +77,6 @@ static store_handle handle_for(const struct node *node, int flags)
 static store_handle open_node(struct store *store, struct node *node, int flags)
 {
     const bool is_dead = node_links(node) && store_is_dead(store, node);
-    const bool revives = is_dead && may_revive(store, node, flags);
     const bool reads = (flags & O_ACCMODE) != O_WRONLY;
     const store_handle handle = handle_for(node, flags);
     const bool takes_over = node->unclaimed && handle & HANDLE_FILLS;
@@ -85,17 +91,17 @@ static store_handle open_node(struct store *store, struct node *node, int flags)
         store->counters.hits++;
     }
 
-    if (revives) {
-        revive(store, node);
-    } else if (is_dead) {
-        node_remove(store, node, EXPIRED_LAZY); /* or the handle would restart its idle time */
+    if (is_dead) {
+        open_dead(store, node, flags);
     } else if (!takes_over) {
         evict_note(store, node, KEY_OPENED);
         if (flags & O_TRUNC)
             lifetime_begin_fill(store, node);
     }
-    if (flags & O_TRUNC)
+    if (flags & O_TRUNC) {
         (void)file_truncate(store, node, 0); /* Shrinking cannot fail. */
+        node->cut_off = false;
+    }
     /* The client may serve reads from its cache, so the open stands for them. */
     if (reads && !(flags & O_NOATIME))
         node->atime_ns = store->now.wall_ns;
@@ -129,7 +135,7 @@ void store_close(struct store *store, struct node *node, store_handle handle)
         node_remove(store, node, CUT_OFF);
     else if (node_links(node) && node->staged && node->opens == 1)
         node_remove(store, node, ABANDONED);
-    else if (handle & HANDLE_WRITES)
+    else if (handle & HANDLE_WRITES || (node->opens == 1 && !node->unclaimed))
         file_announce(store, node);
 
     node->opens--;

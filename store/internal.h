@@ -43,6 +43,8 @@ struct store {
     struct ids ids;
     struct names names;
     size_t nodes;
+    uid_t owner;
+    size_t shared_directories;
     uint64_t freed_bytes;
     uint32_t uncompacted_slots;
     struct heap deadlines;
@@ -162,6 +164,9 @@ void tree_stamp(const struct store *store, struct node *parent, struct node *nod
 
 void event_for_name(const struct store *store, enum cause cause, const struct entry *entry);
 void event_for_node(const struct store *store, enum cause cause, const struct node *node);
+
+/* For the events of what is in a directory that is about to lose its name. */
+void event_remember_path(const struct node *directory);
 
 /* file.c */
 

@@ -120,7 +120,11 @@ static void recount(struct store *store, struct node *node)
     const bool is_key = !is_directory && node_links(node) && !node->staged && !node->fixture;
     const bool is_timed = is_directory ? node->places[HEAP_OF_DEADLINES] != 0
                                        : is_key && lifetime_own(store, node) != NEVER;
+    const bool is_shared = is_directory && node_links(node) && !node->fixture &&
+                           (node->uid != store->owner || node->mode & (S_IWGRP | S_IWOTH));
 
+    store->shared_directories += (size_t)(is_shared - node->counts_as_shared);
+    node->counts_as_shared = is_shared;
     store->counters.keys += (uint64_t)(is_key - node->counts_as_key);
     if (is_directory)
         store->dated_directories += (size_t)(is_timed - node->counts_as_timed);
@@ -164,11 +168,11 @@ void node_remove(struct store *store, struct node *node, enum removal removal)
         store->counters.expired_active += removal == EXPIRED_ACTIVE;
         store->counters.evicted += removal == EVICTED;
     } else if (node_links(node) && node->directory->entries) {
-        node->directory->last_path = store_path(node_name(node, 0));
+        event_remember_path(node);
     }
 
-    /* A directory that expires may be somebody's working directory, so it goes as by rmdir. */
-    node->died = !(S_ISDIR(node->mode) && has_expired);
+    /* A working directory or a FIFO is in use without a handle, so those expire as by unlink. */
+    node->died = node_has_value(node) || !has_expired;
     store_hold(store, node);
     while (node_links(node))
         entry_delete(store, node_name(node, node_links(node) - 1));

@@ -113,6 +113,7 @@ struct node {
     bool owns_idle : 1;
     bool counts_as_key : 1;
     bool counts_as_timed : 1;
+    bool counts_as_shared : 1;
 };
 
 static_assert(sizeof(struct node) <= 112, "the allocator's next size is 128 bytes");

@@ -66,7 +66,7 @@ static int64_t by_frequency(struct store *store, const struct node *key, enum ke
 static int64_t by_deadline(struct store *store, const struct node *key, enum key_event event)
 {
     (void)store;
-    return event == KEY_POOLED ? MAX(lifetime_due(key), 0) : key->rank;
+    return event == KEY_POOLED ? MAX(lifetime_due(key), 0) : 0;
 }
 
 static int64_t unranked(struct store *store, const struct node *key, enum key_event event)

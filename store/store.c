@@ -10,6 +10,7 @@ struct store *store_new(const struct store_config *config, struct instant now)
     store->settings = config->settings;
     store->observer = config->observer;
     store->counters.size_bytes = config->settings.size_bytes;
+    store->owner = config->owner;
     store->now = now;
     store->names.seed = config->seed;
     memcpy(store->random_state, &config->seed, sizeof store->random_state);
@@ -66,6 +67,11 @@ const struct store_settings *store_settings(const struct store *store)
 const struct counters *store_counters(const struct store *store)
 {
     return &store->counters;
+}
+
+bool store_is_shared(const struct store *store)
+{
+    return store->shared_directories > 0;
 }
 
 uint64_t store_freed_bytes(const struct store *store)

@@ -78,6 +78,7 @@ struct store_config {
     struct store_observer observer;
     struct node_spec root;
     struct defaults root_defaults;
+    uid_t owner;   /* of the mount */
     uint64_t seed; /* for hashing and sampling */
 };
 
@@ -89,6 +90,9 @@ void store_free(struct store *store);
 void store_set_time(struct store *store, struct instant now);
 const struct store_settings *store_settings(const struct store *store);
 const struct counters *store_counters(const struct store *store);
+
+/* Whether any directory lets somebody other than the owner write in it. */
+bool store_is_shared(const struct store *store);
 
 /* All the bytes that it has ever freed. */
 uint64_t store_freed_bytes(const struct store *store);

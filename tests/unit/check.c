@@ -53,6 +53,7 @@ static void check_directory(const struct directory *directory, struct tally *tal
         subdirectories += S_ISDIR(entry->node->mode) && entry_is_listed(entry);
     }
     assert_int_equal(directory->entries, entries);
+    assert_true(entries > 0 || !directory->last_path);
     assert_int_equal(directory->subdirectories, subdirectories);
     tally->entries += entries;
 }

@@ -51,6 +51,15 @@ static void a_request_that_cannot_fit_evicts_nothing(void **unused)
     assert_null(at("e"));
 }
 
+static void switch_to(const char *policy)
+{
+    struct store_settings settings = *store_settings(world.store);
+
+    settings.policy = policy_find(policy);
+    for (store_configure(world.store, &settings); store_adopt_next(world.store);)
+        continue;
+}
+
 static void a_new_policy_orders_the_keys_that_it_finds(void **unused)
 {
     (void)unused;
@@ -59,13 +68,36 @@ static void a_new_policy_orders_the_keys_that_it_finds(void **unused)
         let_pass(SECOND);
         assert_ok(put((char[]){*name, '\0'}, QUARTER));
     }
-    struct store_settings settings = *store_settings(world.store);
-    settings.policy = policy_find("lru");
-    for (store_configure(world.store, &settings); store_adopt_next(world.store);)
-        continue;
+    switch_to("lru");
     world.events[0] = '\0';
     assert_ok(put("e", QUARTER) ?: put("f", QUARTER));
     assert_events("evicted c;set e;evicted d;set f;");
+}
+
+static void whatever_the_last_policy_the_new_one_is_exact(void **unused)
+{
+    (void)unused;
+    for (const struct policy *policy = policies; policy->name; policy++) {
+        fill_with_a_history(policy->name);
+        switch_to("volatile-ttl");
+        assert_ok(put("e", QUARTER));
+        assert_events("evicted c;set e;");
+    }
+}
+
+static void a_whole_value_outlives_an_earlier_fill_that_was_cut_off(void **unused)
+{
+    static char data[128 * KIB];
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    world_begin("lru", 64 * KIB, 1);
+    assert_ok(open_file("k", O_WRONLY | O_CREAT, &node, &handle));
+    assert_int_equal(store_write(world.store, node, handle, data, sizeof data, 0), -ENOSPC);
+    assert_ok(put("k", 1));
+    store_close(world.store, node, handle);
+    assert_non_null(at("k"));
 }
 
 /* Reads a key, or on a miss writes it. Returns whether it was a hit. */
@@ -154,6 +186,8 @@ int test_evict(void)
         WORLD_TEST(dead_keys_go_before_live_ones),
         WORLD_TEST(a_request_that_cannot_fit_evicts_nothing),
         WORLD_TEST(a_new_policy_orders_the_keys_that_it_finds),
+        WORLD_TEST(whatever_the_last_policy_the_new_one_is_exact),
+        WORLD_TEST(a_whole_value_outlives_an_earlier_fill_that_was_cut_off),
         WORLD_TEST(a_hot_set_outlasts_a_scan_but_not_a_new_hot_set),
         WORLD_TEST(adaptive_makes_room_for_keys_that_are_used_twice_and_never_again),
         WORLD_TEST(random_favours_neither_old_keys_nor_new),

@@ -149,6 +149,32 @@ static void nothing_else_brings_a_held_dead_key_back(void **unused)
     assert_null(at("d/k"));
 }
 
+static void opening_a_held_dead_lock_file_does_not_renew_it(void **unused)
+{
+    (void)unused;
+    assert_ok(put("d/k", 0));
+    struct node *node = required(at("d/k"));
+    store_hold(world.store, node);
+    assert_dies_in("d/k", 10 * SECOND);
+    open_held(node, O_RDONLY);
+    assert_null(at("d/k"));
+}
+
+static void a_link_inherits_nothing_from_a_directory_that_has_expired(void **unused)
+{
+    (void)unused;
+    assert_ok(put("d/k", 1) ?: store_link(world.store, at("d/k"), at(""), "link"));
+    assert_ok(make("d/fifo", S_IFIFO));
+    const uint64_t fifo = at("d/fifo")->id;
+    store_reference(at("d/fifo"), false);
+    assert_ok(set("d", "user.expires", "+0") ?: put("link", 1));
+    assert_string_equal(get("link", "user.ttl"), "unset");
+    assert_int_equal(node_links(at("link")), 1);
+
+    /* It may be open, for all that the store knows. */
+    assert_false(store_is_dead(world.store, required(store_find(world.store, fifo))));
+}
+
 static void one_sample_finds_one_dead_key_among_many_live_ones(void **unused)
 {
     char path[32];
@@ -202,6 +228,8 @@ int test_lifetime(void)
         TEST(the_client_hears_when_a_deadline_comes_closer),
         TEST(a_truncating_open_makes_a_held_dead_key_afresh),
         TEST(nothing_else_brings_a_held_dead_key_back),
+        TEST(opening_a_held_dead_lock_file_does_not_renew_it),
+        TEST(a_link_inherits_nothing_from_a_directory_that_has_expired),
         TEST(one_sample_finds_one_dead_key_among_many_live_ones),
         TEST(a_directory_goes_at_once_and_is_freed_in_steps),
     };
