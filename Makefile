@@ -10,6 +10,9 @@ CFLAGS ?= -O2 -g
 BUILD  := build
 
 PREFIX  ?= /usr/local
+# Not every shell expands the tilde in PREFIX=~/.local.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+
 BINDIR  := $(PREFIX)/bin
 SBINDIR := $(PREFIX)/sbin
 DATADIR := $(PREFIX)/share

@@ -171,6 +171,9 @@ int read_duration(const char *what, const char *text, bool allow_zero, int64_t *
 
     if (error == -ERANGE)
         return report("%s: '%s' is over 100 years; 'never' means no limit", what, text);
+    if (error && strchr(text, 'M'))
+        return report("%s: '%s' is not a duration; M might mean months, so write m or min", what,
+                      text);
     if (error)
         return report("%s: '%s' is not a duration, such as 30s, 5m or 1h30m", what, text);
     return *duration_ns > 0 || allow_zero ? 0 : report("%s: '%s' must be above zero", what, text);

@@ -88,7 +88,8 @@ static int want(struct config *config, const char *assignment)
     for (size_t i = 0; i < config->count; i++) {
         struct live_setting *setting = &config->settings[i];
 
-        if (strlen(setting->name) == length && memcmp(setting->name, assignment, length) == 0) {
+        if (strlen(setting->name) == length &&
+            strncasecmp(setting->name, assignment, length) == 0) {
             setting->wanted = assignment + length + 1;
             return daemon_run((const char *[]){DAEMON, "--check", "-o", assignment, NULL});
         }
@@ -143,6 +144,8 @@ static int run(const struct invocation *invocation)
     const char *directory = *operands && !is_assignment(*operands) ? *operands++ : NULL;
     struct config config = {0};
 
+    if (directory && !strchr(directory, '/') && access(directory, F_OK) != 0)
+        return FAIL("config: '%s' is neither a directory nor NAME=VALUE", directory);
     if (watch_locate(directory, config.mount) != 0)
         return STATUS_FAILED;
     if (!load(&config))

@@ -97,7 +97,7 @@ int place_open(struct place *place, const char *path)
         return -1;
     if (place_try_open(place, path ?: default_path))
         return 0;
-    if (!path && errno == ENOENT)
+    if (!path && (errno == ENOENT || errno == EXDEV))
         return report("nothing is mounted on %s; 'ttlfs mount' mounts it", default_path);
     return explain(path ?: default_path);
 }
@@ -159,7 +159,11 @@ int place_open_or_mount(struct place *place, const char *path)
     const bool is_in_use = errno == EXDEV && may_have_entries(path);
     if (is_in_use || (errno == ENOENT && make_on_mount(path))) {
         /* Even the entries may be those of a mount that has just appeared. */
-        return place_try_open(place, path) ? 0 : explain(path);
+        if (place_try_open(place, path))
+            return 0;
+        return is_in_use
+                   ? report("%s is not on a ttlfs mount, and has files that one would hide", path)
+                   : explain(path);
     }
     return mount_and_open(place, path);
 }

@@ -33,8 +33,9 @@ static int check_flags(const struct invocation *invocation)
     }
     for (size_t i = 0; i < invocation->use_count; i++) {
         const struct flag_use *use = &invocation->uses[i];
-        if (use->flag == RUN_ENV && strchr(use->value, '='))
-            return report("--env: '%s' is not a variable's name", use->value);
+        if (use->flag == RUN_ENV && strpbrk(use->value, "=,$ \t\r\n"))
+            return report("--env: '%s' is not a variable's name; give --env once for each",
+                          use->value);
         if ((use->flag == RUN_ENV || use->flag == RUN_MODTIME || use->flag == RUN_DIR) &&
             *use->value == '\0')
             return report("--%s: the value is empty", flags[use->flag].name);

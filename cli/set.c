@@ -47,10 +47,11 @@ static int check_arguments(const struct invocation *invocation)
     const int error = date ? parse_date(date, now.wall_ns, &time_ns) : 0;
     if (error == -ERANGE)
         return report("--expires: '%s' is over 100 years away", date);
-    return error ? report("--expires: '%s' is not a date with a zone, such as "
-                          "2027-01-02T15:04:05Z, or Unix seconds",
-                          date)
-                 : 0;
+    if (error)
+        return report("--expires: '%s' is not a date: give ISO 8601 with a zone, such as "
+                      "2027-01-02T15:04:05Z, Unix seconds, or + and a duration",
+                      date);
+    return 0;
 }
 
 static bool take_value(void *context, int stream, const char *data, size_t length)
@@ -91,7 +92,7 @@ static bool set_attribute(int file, const char *name, const char *value)
     return !value || fsetxattr(file, name, value, strlen(value), 0) == 0;
 }
 
-/* As with `>`, an old file keeps its mode, and a new one takes a set-group-ID directory's group. */
+/* As with `>`, an old file keeps its mode, and its owner and group if it can. */
 static bool take_mode_and_group(const struct setter *setter)
 {
     const struct key *key = &setter->key;
@@ -105,10 +106,7 @@ static bool take_mode_and_group(const struct setter *setter)
                                  fchown(file, (uid_t)-1, status.st_gid) == 0;
         return fchmod(file, status.st_mode & (keeps_group ? ACCESSPERMS : S_IRWXU | S_IRWXO)) == 0;
     }
-    if (fstat(key->place.directory, &status) != 0)
-        return false;
-    return !(status.st_mode & S_ISGID) || fchown(file, (uid_t)-1, status.st_gid) == 0 ||
-           errno == EPERM;
+    return true;
 }
 
 static int publish(const struct setter *setter)

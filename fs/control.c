@@ -78,6 +78,18 @@ static void *handle_of(const struct fuse_file_info *file)
     return (void *)(uintptr_t)file->fh;
 }
 
+bool control_has_text(const struct node *node)
+{
+    return node->fixture && S_ISREG(node->mode) && node->fixture != CONTROL_LOCK;
+}
+
+/* A page, as in sysfs. sendfile and splice read no further than the size, and then correct it. */
+void control_stat(struct stat *status)
+{
+    status->st_size = 4096;
+    status->st_blocks = 8;
+}
+
 void control_open(fuse_req_t request, const struct node *node, struct fuse_file_info *file)
 {
     struct fs *fs = fs_of(request);
@@ -87,7 +99,7 @@ void control_open(fuse_req_t request, const struct node *node, struct fuse_file_
         fuse_reply_err(request, EACCES); /* Root is not stopped by the mode. */
         return;
     }
-    file->direct_io = true; /* It has no size for the page cache to go by. */
+    file->direct_io = true; /* Each open reads something else. */
     file->nonseekable = node->fixture == CONTROL_EVENTS;
     file->fh = node->fixture == CONTROL_EVENTS ? (uintptr_t)events_open(fs)
                                                : (uintptr_t)snapshot_new(fs, node);
@@ -100,6 +112,11 @@ void control_open(fuse_req_t request, const struct node *node, struct fuse_file_
 void control_read(fuse_req_t request, const struct node *node, size_t size, off_t offset,
                   const struct fuse_file_info *file)
 {
+    /* A read for the page cache has no owner. Refusing it sends sendfile's caller back to read. */
+    if (node->fixture == CONTROL_EVENTS && file->lock_owner == 0) {
+        fuse_reply_err(request, EINVAL);
+        return;
+    }
     if (node->fixture == CONTROL_EVENTS) {
         events_read(request, handle_of(file), size, !(file->flags & O_NONBLOCK));
         return;
@@ -109,9 +126,12 @@ void control_read(fuse_req_t request, const struct node *node, size_t size, off_
     fuse_reply_buf(request, snapshot->text + start, MIN(size, snapshot->length - start));
 }
 
-void control_write(fuse_req_t request, const struct node *node, const char *data, size_t size)
+void control_write(fuse_req_t request, const struct node *node, const char *data, size_t size,
+                   off_t offset)
 {
-    if (node->fixture == CONTROL_SETTING)
+    if (offset > 0 && size == 1 && *data == '\n') /* Some programs write a line in two. */
+        fuse_reply_write(request, size);
+    else if (node->fixture == CONTROL_SETTING)
         tune(request, option_find(node_name(node, 0)->name), data, size);
     else
         fuse_reply_err(request, EPERM);

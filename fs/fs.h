@@ -140,11 +140,10 @@ struct store_observer lease_observer(struct fs *fs);
 /* After the greeting. */
 void lease_begin(struct fs *fs);
 
-/* For how many seconds the kernel may trust a node's attributes, or a name's absence. */
-double lease_for_attributes(const struct fs *fs, const struct node *node);
+/* For how many seconds the kernel may trust a name's absence. */
 double lease_for_miss(void);
 
-/* Describes a name to the kernel. If that reaches it, count it with store_reference. */
+/* Describes a node to the kernel. If that reaches it with a name, call store_reference. */
 struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node);
 
 /* Asks the kernel to fetch a node's attributes again. */
@@ -152,6 +151,9 @@ void lease_revoke_attributes(const struct fs *fs, const struct node *node);
 
 /* For a node that has just been opened: whether the handle is to be direct_io. */
 bool lease_bypasses_cache(const struct fs *fs, const struct node *node);
+
+/* Just before store_close. */
+void lease_note_close(const struct fs *fs, const struct node *node);
 
 /* Saves the first reader of a small value a READ. No other handle may be open, or it might have the
  * page locked. */
@@ -197,6 +199,10 @@ int64_t hold_expire(struct fs *fs, int64_t now_ns);
 int control_create(struct fs *fs);
 void control_free(struct fs *fs);
 
+/* Whether it is a control file with something to read, and what stat is to say of one. */
+bool control_has_text(const struct node *node);
+void control_stat(struct stat *status);
+
 /* As store_lookup, for a parent that is a fixture. */
 int control_lookup(fuse_req_t request, struct node *parent, const char *name, struct node **node);
 
@@ -204,7 +210,8 @@ int control_lookup(fuse_req_t request, struct node *parent, const char *name, st
 void control_open(fuse_req_t request, const struct node *node, struct fuse_file_info *file);
 void control_read(fuse_req_t request, const struct node *node, size_t size, off_t offset,
                   const struct fuse_file_info *file);
-void control_write(fuse_req_t request, const struct node *node, const char *data, size_t size);
+void control_write(fuse_req_t request, const struct node *node, const char *data, size_t size,
+                   off_t offset);
 void control_release(fuse_req_t request, const struct node *node,
                      const struct fuse_file_info *file);
 

@@ -36,9 +36,9 @@ static bool may_lease_name(const struct fs *fs, const struct node *node)
            (!store_is_newborn(fs->store, node) && !node->holds && !node->staged);
 }
 
-double lease_for_attributes(const struct fs *fs, const struct node *node)
+static double lease_for_attributes(const struct fs *fs, const struct node *node)
 {
-    if (node->died)
+    if (node->died || control_has_text(node))
         return 0;
     const int64_t left_ns = store_deadline(fs->store, node) - fs->now.boot_ns;
     return in_seconds(MIN(MAX(left_ns - DEADLINE_MARGIN, 0), LONGEST_LEASE));
@@ -57,8 +57,10 @@ struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node
     };
 
     store_stat(node, &entry.attr);
+    if (control_has_text(node))
+        control_stat(&entry.attr);
     if (may_lease_name(fs, node))
-        entry.entry_timeout = entry.attr_timeout;
+        entry.entry_timeout = node->fixture ? in_seconds(LONGEST_LEASE) : entry.attr_timeout;
     return entry;
 }
 
@@ -81,6 +83,13 @@ void lease_revoke_attributes(const struct fs *fs, const struct node *node)
 bool lease_bypasses_cache(const struct fs *fs, const struct node *node)
 {
     return fs->kernel_maps_direct_io && node->began_write_only;
+}
+
+void lease_note_close(const struct fs *fs, const struct node *node)
+{
+    /* splice and mmap use the cache even so, and before Linux 6.19 a write can overtake them. */
+    if (node->opens == 1 && node->was_joined && lease_bypasses_cache(fs, node))
+        invalidate(fs, node->id, true);
 }
 
 void lease_push_contents(const struct fs *fs, const struct node *node)

@@ -105,6 +105,8 @@ static int unmount_with_helper(const char *path, bool lazily)
         return report("cannot run fusermount3: %s; install the fuse3 package", strerror(error));
     if (status == 0)
         return 0;
+    if (strstr(complaint, "not found in"))
+        return report("cannot unmount %s: only its owner or root may", path);
     return strstr(complaint, strerror(EBUSY)) ? -EBUSY : report("%s", complaint);
 }
 

@@ -96,6 +96,7 @@ static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     }
     /* Reply first: until then the kernel holds the inode, and could not be made to drop it. */
     fuse_reply_err(request, 0);
+    lease_note_close(fs_of(request), node);
     store_close(store, node, (store_handle)file->fh);
 }
 
@@ -132,7 +133,7 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
     if (!node)
         return;
     if (node->fixture) {
-        control_write(request, node, data, size);
+        control_write(request, node, data, size, offset);
         return;
     }
 

@@ -7,10 +7,8 @@
 
 static void reply_attributes(fuse_req_t request, const struct node *node)
 {
-    struct stat status;
-
-    store_stat(node, &status);
-    fuse_reply_attr(request, &status, lease_for_attributes(fs_of(request), node));
+    const struct fuse_entry_param entry = lease_entry(fs_of(request), node);
+    fuse_reply_attr(request, &entry.attr, entry.attr_timeout);
 }
 
 static void op_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)

@@ -149,7 +149,7 @@ static int parse_allow_other(struct options *options, const char *text)
 }
 
 #define A_DURATION "a duration above 0 and up to 100 years, such as 30s, 5m or 1h30m"
-#define A_SHARE    "a share from 0% to 100%"
+#define A_SHARE    "a share with its sign, from 0% to 100%"
 
 const struct mount_option mount_options[] = {
     {"size", "256M", parse_size_option, print_size, "The most memory that files may take",

@@ -82,7 +82,8 @@ static store_handle open_node(struct store *store, struct node *node, int flags)
     const bool takes_over = node->unclaimed && handle & HANDLE_FILLS;
     const int64_t previous_ns = store_deadline(store, node);
 
-    if (node->opens++ == 0)
+    node->was_joined = node->opens++ > 0;
+    if (!node->was_joined)
         node->began_write_only = !reads;
     if (handle & HANDLE_FILLS) {
         node->fills++;

@@ -122,15 +122,17 @@ static void recount(struct store *store, struct node *node)
                                        : is_key && lifetime_own(store, node) != NEVER;
     const bool is_shared = is_directory && node_links(node) && !node->fixture &&
                            (node->uid != store->owner || node->mode & (S_IWGRP | S_IWOTH));
+    const int count_step = (is_key || is_shared) - node->is_counted;
+    const int timed_step = is_timed - node->counts_as_timed;
 
-    store->shared_directories += (size_t)(is_shared - node->counts_as_shared);
-    node->counts_as_shared = is_shared;
-    store->counters.keys += (uint64_t)(is_key - node->counts_as_key);
-    if (is_directory)
-        store->dated_directories += (size_t)(is_timed - node->counts_as_timed);
-    else
-        store->counters.keys_with_ttl += (uint64_t)(is_timed - node->counts_as_timed);
-    node->counts_as_key = is_key;
+    if (is_directory) {
+        store->shared_directories += (size_t)count_step;
+        store->dated_directories += (size_t)timed_step;
+    } else {
+        store->counters.keys += (uint64_t)count_step;
+        store->counters.keys_with_ttl += (uint64_t)timed_step;
+    }
+    node->is_counted = is_key || is_shared;
     node->counts_as_timed = is_timed;
 }
 

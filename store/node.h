@@ -105,15 +105,15 @@ struct node {
     bool changed : 1;          /* since it was last announced as set */
     bool unread : 1;           /* since it last changed */
     bool began_write_only : 1; /* The handle that it has been open since could not read. */
+    bool was_joined : 1;       /* by another handle, since then */
     bool staged : 1;           /* It lies in a staging place, and is not a key yet. */
     bool died : 1;             /* The store removed it, not the user. */
     bool leased : 1;           /* The client has been allowed to cache one of its names. */
     bool pinned : 1;
     bool owns_pin : 1; /* rather than inheriting it */
     bool owns_idle : 1;
-    bool counts_as_key : 1;
+    bool is_counted : 1; /* among the keys, or a directory among the shared ones */
     bool counts_as_timed : 1;
-    bool counts_as_shared : 1;
 };
 
 static_assert(sizeof(struct node) <= 112, "the allocator's next size is 128 bytes");

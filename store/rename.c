@@ -48,6 +48,10 @@ static int move(struct store *store, struct entry *from, struct node *to_parent,
     struct entry *to = entry_new(store, to_parent, to_name);
     if (!to)
         return -ENOMEM;
+    if (node->staged && to_parent->mode & S_ISGID) { /* It is being made here, to all who look. */
+        node->gid = to_parent->gid;
+        node->mode &= (uint16_t)~S_ISGID;
+    }
     event_for_name(store, CAUSE_RENAMED, from);
     entry_move(store, from, to);
     arrive(store, from_parent, to);

@@ -332,3 +332,16 @@ load scripting
     assert_runs 0
     assert is_gone "$M"
 }
+
+@test "a list given to --env is refused, rather than left out of the key" {
+    prepare
+    assert_refused "A,B" cached --env A,B -- ./count
+    assert_runs 0
+}
+
+@test "flush --scope reaches entries in any directory of the mount" {
+    prepare
+    cached --dir "$M/sub" --scope s -- ./count
+    ttlfs flush --scope s
+    assert_nothing_stored
+}

@@ -36,3 +36,11 @@ load scripting
     as_uid 65534 chown : file || true
     assert_equal "$(stat -c %a file)" 6755
 }
+
+@test "set and incr give a new key the group of a set-group-ID directory" {
+    share_programs
+    enter_fs allow_other
+    install -d -g 50 -m 2777 team
+    as_uid 65534 sh -c 'ttlfs set team/a x && ttlfs incr team/b'
+    assert_equal "$(stat -c %g team/a team/b)" $'50\n50'
+}

@@ -127,3 +127,14 @@ load helpers
     touch directory/.ttlfs
     assert_names directory .ttlfs
 }
+
+@test "control files can be read by sendfile and cp, or say that they cannot" {
+    enter_fs hz=5
+    assert_equal "$(call sendfile .ttlfs/hz)" 5
+    { printf 250 && printf '\n'; } >.ttlfs/hz
+    assert_equal "$(call sendfile .ttlfs/hz)" 250
+    cp .ttlfs/hz "$T/copy"
+    assert_equal "$(wc -c <"$T/copy") $(wc -c <.ttlfs/hz)" "4 4"
+    run call sendfile .ttlfs/events
+    assert_failure
+}

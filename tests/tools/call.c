@@ -1,6 +1,7 @@
 /* call NAME ARGUMENTS: system calls that the shell cannot make. The table below lists them. */
 #include <dirent.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -60,6 +61,15 @@ static void map_write(char **operands)
     MUST(msync(map, length, MS_SYNC));
     MUST(munmap(map, length));
     MUST(close(file));
+}
+
+/* Copies a file to standard output as busybox's cat does. */
+static void send_file(char **operands)
+{
+    const int file = MUST(open(operands[0], O_RDONLY));
+
+    while (MUST((int)sendfile(STDOUT_FILENO, file, NULL, 1 << 20)) > 0)
+        continue;
 }
 
 static void next_data(char **operands)
@@ -133,6 +143,7 @@ static const struct call {
     {"mknod", 1, "PATH", make_node},
     {"make-keys", 2, "DIR COUNT", make_keys},
     {"map-write", 2, "PATH TEXT", map_write},
+    {"sendfile", 1, "PATH", send_file},
     {"next-data", 1, "PATH", next_data},
     {"lock-byte", 3, "PATH OFFSET COMMAND", lock_byte},
     {"socket", 2, "PATH TEXT", echo_by_socket},
