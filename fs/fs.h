@@ -54,11 +54,19 @@ struct tuning {
     size_t length;
 };
 
+/* What a request does to its file's set-ID bits. */
+enum privilege_rule {
+    PRIVILEGES_STAY,
+    PRIVILEGES_DROP,
+    PRIVILEGES_OWNER_DROPS,
+};
+
 struct fs {
     struct options options;
     struct fuse_session *session;
     struct fuse_buf request;
-    char path[PATH_MAX]; /* of the mount point */
+    enum privilege_rule privilege_rule; /* of that request */
+    char path[PATH_MAX];                /* of the mount point */
 
     pthread_mutex_t lock;
     struct store *store;
@@ -164,8 +172,10 @@ void lease_send_notices(const struct fs *fs, struct notices *notices);
 
 /* privileges.c */
 
+enum privilege_rule privileges_rule(const void *message);
+
 /* Clears the node's set-ID bits if the current request calls for that. */
-void privileges_drop(struct fs *fs, struct node *node);
+void privileges_drop(fuse_req_t request, struct node *node);
 
 /* park.c */
 

@@ -52,6 +52,7 @@ static int serve_one(struct fs *fs)
     const struct counters *counters = store_counters(fs->store);
     const uint64_t evicted = counters->evicted;
     fs->reply_after_ns = 0;
+    fs->privilege_rule = privileges_rule(fs->request.mem);
     fuse_session_process_buf(fs->session, &fs->request);
     memory_keep_pace(fs, counters->evicted - evicted);
     run_timers(fs);

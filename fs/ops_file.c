@@ -23,7 +23,7 @@ static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_in
     file->keep_cache = true; /* The kernel sees every write. */
     file->direct_io = !error && lease_bypasses_cache(fs_of(request), node);
     if (!error)
-        privileges_drop(fs_of(request), node);
+        privileges_drop(request, node);
     hold_end(request, id);
     if (error)
         fuse_reply_err(request, -error);
@@ -137,7 +137,7 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
         return;
     }
 
-    privileges_drop(fs_of(request), node);
+    privileges_drop(request, node);
     const ssize_t written =
         store_write(fs_of(request)->store, node, (store_handle)file->fh, data, size, offset);
     if (written < 0)
@@ -158,7 +158,7 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
         fuse_reply_err(request, EPERM);
         return;
     }
-    privileges_drop(fs_of(request), node);
+    privileges_drop(request, node);
     reply_status(request,
                  store_allocate(store, node, (store_handle)file->fh, mode, offset, length));
 }

@@ -45,7 +45,7 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
         fuse_reply_err(request, -error);
         return;
     }
-    privileges_drop(fs, node);
+    privileges_drop(request, node);
     reply_attributes(request, node);
 }
 
