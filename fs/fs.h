@@ -41,9 +41,9 @@ struct reaper {
     bool stopping;
 };
 
+/* Where store_freed_bytes stood at the last of each. */
 struct memory {
-    uint64_t base_bytes;    /* what the daemon may take beyond the store */
-    uint64_t freed_at_look; /* Where store_freed_bytes stood at the last of each. */
+    uint64_t freed_at_look;
     uint64_t freed_at_compaction;
     bool is_compacting;
 };
@@ -129,7 +129,6 @@ void reaper_retime(struct fs *fs);
 
 /* memory.c */
 
-void memory_begin(struct fs *fs);
 bool memory_needs_tending(const struct fs *fs);
 
 /* Gives up the lock for a while. */

@@ -3,7 +3,6 @@
  * by itself, which it would do in the middle of a request; the reaper does it, outside the lock.
  */
 #include <jemalloc/jemalloc.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "fs/fs.h"
@@ -14,7 +13,7 @@
 /* How much is freed between looks. */
 #define LOOK_EVERY (2 * MEBIBYTE)
 
-/* Spare memory that is not worth returning. */
+/* Free pages that are kept, or rewriting a value would fault its memory in every time. */
 #define SPARE_BYTES (3 * MEBIBYTE)
 
 /* Large writes can evict scattered small keys faster than the reaper alone could close the gaps. */
@@ -25,26 +24,29 @@
 const char *malloc_conf = "narenas:1,tcache:false,dirty_decay_ms:-1,muzzy_decay_ms:0,"
                           "lg_extent_max_active_fit:20,thp:never";
 
-/* Without /proc, assume the worst. */
-static uint64_t resident_bytes(void)
+static uint64_t statistic(const char *name)
 {
-    const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    char text[128] = "";
-    char *pages;
+    size_t value = 0;
+    size_t size = sizeof value;
 
-    if (file < 0)
-        return UINT64_MAX;
-    const ssize_t length = read(file, text, sizeof text - 1);
-    close(file);
-    if (length <= 0 || !(pages = strchr(text, ' ')))
-        return UINT64_MAX;
-    return strtoull(pages, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
+    if ((errno = mallctl(name, &value, &size, NULL, 0)) != 0)
+        report("cannot read the allocator's %s: %m", name);
+    return value;
 }
 
-void memory_begin(struct fs *fs)
+/* Returns the free pages to the system. Gives the bytes that are lost between allocations. */
+static uint64_t purge(void)
 {
-    const uint64_t resident = resident_bytes();
-    fs->memory.base_bytes = (resident == UINT64_MAX ? 0 : resident) + SPARE_BYTES;
+    uint64_t epoch = 1; /* Writing it refreshes the statistics. */
+
+    if ((errno = mallctl("epoch", NULL, NULL, &epoch, sizeof epoch)) != 0 ||
+        (statistic("stats.arenas.0.pdirty") * statistic("arenas.page") > SPARE_BYTES &&
+         (errno = mallctl("arena.0.purge", NULL, NULL, NULL, 0)) != 0))
+        report("cannot return memory to the system: %m");
+
+    const uint64_t active_bytes = statistic("stats.active");
+    const uint64_t allocated_bytes = statistic("stats.allocated");
+    return active_bytes - MIN(active_bytes, allocated_bytes);
 }
 
 bool memory_needs_tending(const struct fs *fs)
@@ -69,22 +71,16 @@ void memory_keep_pace(struct fs *fs, uint64_t evictions)
 void memory_tend(struct fs *fs)
 {
     struct memory *memory = &fs->memory;
-    const uint64_t used_bytes = store_counters(fs->store)->used_bytes;
     const uint64_t freed_bytes = memory->freed_at_look = store_freed_bytes(fs->store);
 
     fs_leave(fs);
-    uint64_t resident = resident_bytes();
-    if (resident > used_bytes + memory->base_bytes) {
-        if ((errno = mallctl("arena.0.purge", NULL, NULL, NULL, 0)) != 0)
-            report("cannot return memory to the system: %m");
-        resident = resident_bytes();
-    }
+    const uint64_t scattered_bytes = purge();
     fs_enter(fs);
 
-    /* What is left is scattered. Moving all that is in use must pay for itself, in bytes freed. */
-    const uint64_t worthwhile = used_bytes / 32 + MEBIBYTE;
-    if (!memory->is_compacting && resident > used_bytes + memory->base_bytes + worthwhile &&
-        freed_bytes - memory->freed_at_compaction >= worthwhile) {
+    /* Moving all that is in use must pay for itself, and must not follow the last move at once. */
+    const uint64_t worthwhile = store_counters(fs->store)->used_bytes / 16 + 2 * MEBIBYTE;
+    if (!memory->is_compacting && scattered_bytes > worthwhile &&
+        freed_bytes - memory->freed_at_compaction >= worthwhile / 2) {
         memory->freed_at_compaction = freed_bytes;
         memory->is_compacting = true;
         store_begin_compacting(fs->store);

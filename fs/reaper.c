@@ -153,7 +153,6 @@ int reaper_start(struct fs *fs)
 {
     struct reaper *reaper = &fs->reaper;
 
-    memory_begin(fs);
     reaper->round_ns = fs->now.boot_ns;
     reaper->timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
     if (reaper->timer >= 0 && (errno = pthread_create(&reaper->thread, NULL, reap, fs)) == 0)
