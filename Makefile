@@ -37,15 +37,15 @@ VERSION = $(shell sed -n 's/.*TTLFS_VERSION "\(.*\)"/\1/p' store/util.h)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 
-STORE   := $(call objects,store/*.c)
+STORE   := $(call objects,store/*.c store/persist/*.c)
 DAEMON  := $(call objects,fs/*.c) $(STORE)
-COMMAND := $(call objects,cli/*.c fs/descriptors.c fs/mountpoint.c fs/report.c \
+COMMAND := $(call objects,cli/*.c fs/descriptors.c fs/mountpoint.c fs/progress.c fs/report.c \
              $(patsubst %,store/%.c,clock date duration escape event scan size))
 
 # Each C file in tests/tools is a program that the suites run.
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 
-C_FILES     := $(wildcard store/*.[ch] fs/*.[ch] cli/*.[ch] tests/*/*.[ch])
+C_FILES     := $(wildcard store/*.[ch] store/*/*.[ch] fs/*.[ch] cli/*.[ch] tests/*/*.[ch])
 SHELL_FILES := $(wildcard .ci/* .packaging/deb .packaging/*.bash \
                  examples/*.sh tests/*.bash tests/*.bats tests/bench/*.sh)
 SUITES      ?= tests
@@ -57,7 +57,7 @@ JOBS        := -j$(shell nproc)
 all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs
 
 $(BUILD)/mount.ttlfs: $(DAEMON)
-	$(LINK) $(FUSE_LIBS) -ljemalloc -pthread -lm
+	$(LINK) $(FUSE_LIBS) -ljemalloc -lsqlite3 -pthread -lm
 
 # Each shared library would add to the start of every cached call, so the command loads only libc.
 $(BUILD)/ttlfs: $(COMMAND)
@@ -72,7 +72,7 @@ $(BUILD)/obj/%.o: %.c
 # The unit tests make allocations fail by wrapping these.
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(STORE)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcmocka -ljemalloc -lm
+	$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcmocka -ljemalloc -lsqlite3 -lm
 
 $(BUILD)/tests/bench: $(call objects,tests/bench/*.c)
 	@mkdir -p $(@D)

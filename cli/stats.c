@@ -16,22 +16,6 @@ static const struct flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-static const struct metric {
-    const char *name;
-    const char *kind;
-    const char *meaning;
-    size_t offset;
-} metrics[] = {
-#define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct counters, name)},
-    STORE_COUNTERS(X)
-#undef X
-};
-
-static uint64_t value_of(const struct metric *metric, const struct stats *stats)
-{
-    return *(const uint64_t *)(const void *)((const char *)&stats->counters + metric->offset);
-}
-
 static int print_json(const char *mount, const struct stats *stats)
 {
     json_t *object =
@@ -39,9 +23,16 @@ static int print_json(const char *mount, const struct stats *stats)
                   "pid", (json_int_t)stats->pid, "policy", stats->policy);
     int error = 0;
 
-    for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++)
+    for (const struct metric *metric = NULL; (metric = metric_next(stats, metric));)
         error |= json_object_set_new(object, metric->name,
-                                     json_integer((json_int_t)value_of(metric, stats)));
+                                     json_integer((json_int_t)metric_value(stats, metric)));
+    if (*stats->persist_file) {
+        char path[sizeof stats->persist_file];
+
+        memcpy(path, stats->persist_file, sizeof path);
+        error |= json_object_set_new(object, "persist_file", json_from_text(unescape(path)));
+        error |= json_object_set_new(object, "persist_error", json_string(stats->persist_error));
+    }
     if (!show_json(object) || error)
         return FAIL("cannot write the output: %m");
     putchar('\n');
@@ -68,14 +59,22 @@ static int print_prometheus(const char *mount, const struct stats *stats)
     print_mount_label(mount);
     printf(",version=\"%s\",policy=\"%s\"} 1\n", stats->version, stats->policy);
 
-    for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
+    for (const struct metric *metric = NULL; (metric = metric_next(stats, metric));) {
+        const uint64_t value = metric_value(stats, metric);
+        const char *unit = strrchr(metric->name, '_');
+        const bool is_time = unit && strcmp(unit, "_ms") == 0; /* Prometheus counts in seconds. */
+        const char *suffix = strcmp(metric->kind, "counter") == 0 ? "_total" : "";
         char name[64];
 
-        snprintf(name, sizeof name, "ttlfs_%s%s", metric->name,
-                 strcmp(metric->kind, "counter") == 0 ? "_total" : "");
+        snprintf(name, sizeof name, "ttlfs_%.*s%s",
+                 (int)(is_time ? (size_t)(unit - metric->name) : strlen(metric->name)),
+                 metric->name, is_time ? "_seconds" : suffix);
         printf("# HELP %s %s.\n# TYPE %s %s\n%s{", name, metric->meaning, name, metric->kind, name);
         print_mount_label(mount);
-        printf("} %" PRIu64 "\n", value_of(metric, stats));
+        if (is_time)
+            printf("} %.3f\n", (double)value / 1e3);
+        else
+            printf("} %" PRIu64 "\n", value);
     }
     return EXIT_SUCCESS;
 }
@@ -91,6 +90,29 @@ static const char *size_text(uint64_t bytes, char text[static HUMAN_SIZE])
 static void print_label(const char *label)
 {
     printf("%s%-10s%s", show_colour(COLOUR_BOLD), label, show_colour(COLOUR_PLAIN));
+}
+
+static void print_saving(const struct stats *stats)
+{
+    const struct persist_counters *count = &stats->persist;
+    const bool is_failing = strcmp(stats->persist_error, CONTROL_NO_ERROR) != 0;
+    char date[TIME_TEXT_SIZE] = "none yet";
+
+    if (count->persist_last_commit_ms)
+        format_date((int64_t)count->persist_last_commit_ms * MILLISECOND, date);
+    print_label("Database");
+    printf("%s\n", stats->persist_file);
+    print_label("Lag");
+    printf("%.1f s (%" PRIu64 " files waiting)\n", (double)count->persist_lag_ms / 1e3,
+           count->persist_pending);
+    print_label("Commits");
+    printf("%" PRIu64 " (last: %s)\n", count->persist_commits, date);
+    print_label("Errors");
+    printf("%s%" PRIu64, show_colour(is_failing ? COLOUR_RED : COLOUR_PLAIN),
+           count->persist_errors);
+    if (is_failing)
+        printf(" (not saving: %s)", stats->persist_error);
+    printf("%s\n", show_colour(COLOUR_PLAIN));
 }
 
 static int print_summary(const char *mount, const struct stats *stats)
@@ -120,6 +142,8 @@ static int print_summary(const char *mount, const struct stats *stats)
     print_label("Rejected");
     printf("%s%" PRIu64 "%s\n", show_colour(count->rejected ? COLOUR_RED : COLOUR_PLAIN),
            count->rejected, show_colour(COLOUR_PLAIN));
+    if (*stats->persist_file)
+        print_saving(stats);
     return EXIT_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "store/counters.h"
+#include "store/escape.h"
 #include "store/store.h"
 
 /* watch.c */
@@ -27,7 +28,23 @@ struct stats {
     uint64_t pid;
     uint64_t pid_namespace;
     struct counters counters;
+
+    char persist_file[ESCAPED_SIZE(PATH_MAX)]; /* escaped; empty without persist= */
+    char persist_error[128];
+    struct persist_counters persist;
 };
+
+/* One of the counters. */
+struct metric {
+    const char *name;
+    const char *kind;
+    const char *meaning;
+    size_t offset; /* in struct stats */
+};
+
+/* The counters that the mount has, in order: null for the first, and after the last. */
+const struct metric *metric_next(const struct stats *stats, const struct metric *metric);
+uint64_t metric_value(const struct stats *stats, const struct metric *metric);
 
 /* Takes one snapshot. Returns false with errno set. */
 bool stats_read(const char *mount, struct stats *stats);

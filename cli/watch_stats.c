@@ -1,32 +1,54 @@
 /* Reading .ttlfs/stats. The daemon may be of another version, so unknown names are passed over. */
 #include "cli/watch.h"
 
+static const struct metric metrics[] = {
+#define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct stats, counters.name)},
+    STORE_COUNTERS(X)
+#undef X
+#define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct stats, persist.name)},
+        PERSIST_COUNTERS(X)
+#undef X
+};
+
+const struct metric *metric_next(const struct stats *stats, const struct metric *metric)
+{
+    metric = metric ? metric + 1 : metrics;
+    if (metric == metrics + COUNT_OF(metrics))
+        return NULL;
+    return metric->offset < offsetof(struct stats, persist) || *stats->persist_file ? metric : NULL;
+}
+
+uint64_t metric_value(const struct stats *stats, const struct metric *metric)
+{
+    return *(const uint64_t *)(const void *)((const char *)stats + metric->offset);
+}
+
 static void take(struct stats *stats, const char *name, const char *value)
 {
-    const struct {
-        const char *name;
-        uint64_t *number;
-    } numbers[] = {{"pid", &stats->pid},
-                   {"pid_namespace", &stats->pid_namespace},
-#define X(counter, kind, meaning) {#counter, &stats->counters.counter},
-                   STORE_COUNTERS(X)
-#undef X
-    };
+#define TAKE_TEXT(member)                                                                          \
+    if (strcmp(name, #member) == 0)                                                                \
+    snprintf(stats->member, sizeof stats->member, "%s", value)
 
-    if (strcmp(name, "version") == 0)
-        snprintf(stats->version, sizeof stats->version, "%s", value);
-    if (strcmp(name, "policy") == 0)
-        snprintf(stats->policy, sizeof stats->policy, "%s", value);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        if (strcmp(name, numbers[i].name) == 0)
-            *numbers[i].number = strtoull(value, NULL, 10);
+    const uint64_t number = strtoull(value, NULL, 10);
+
+    TAKE_TEXT(version);
+    TAKE_TEXT(policy);
+    TAKE_TEXT(persist_file);
+    TAKE_TEXT(persist_error);
+    if (strcmp(name, "pid") == 0)
+        stats->pid = number;
+    if (strcmp(name, "pid_namespace") == 0)
+        stats->pid_namespace = number;
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        if (strcmp(name, metrics[i].name) == 0)
+            memcpy((char *)stats + metrics[i].offset, &number, sizeof number);
     }
 }
 
 bool stats_read(const char *mount, struct stats *stats)
 {
     FILE *stream = watch_open_stream(mount, "stats", 0);
-    char line[256];
+    char line[sizeof stats->persist_file + 32];
 
     if (!stream)
         return false;
@@ -34,7 +56,7 @@ bool stats_read(const char *mount, struct stats *stats)
     for (char *value; (value = fgets(line, sizeof line, stream));) {
         const char *name = strsep(&value, " ");
         if (value)
-            take(stats, name, text_trim(value));
+            take(stats, name, strsep(&value, "\n"));
     }
     const bool failed = ferror(stream);
     return fclose(stream) == 0 && !failed;

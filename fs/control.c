@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "fs/fs.h"
+#include "store/escape.h"
 
 enum control_tag {
     CONTROL_DIRECTORY = FIXTURE_STAGING + 1,
@@ -34,6 +35,20 @@ struct snapshot {
     struct snapshot *prev, *next;
 };
 
+static void print_persist_stats(const struct fs *fs, FILE *out)
+{
+    const struct persist_counters counters = writer_counters(fs);
+    const int error = writer_error(&fs->writer);
+    char path[ESCAPED_SIZE(PATH_MAX)];
+
+    escape_text(fs->writer.path, path);
+    fprintf(out, "persist_file %s\npersist_error %s\n", path,
+            error ? persist_explain(error) : CONTROL_NO_ERROR);
+#define X(name, kind, meaning) fprintf(out, #name " %" PRIu64 "\n", counters.name);
+    PERSIST_COUNTERS(X)
+#undef X
+}
+
 static void print_stats(const struct fs *fs, FILE *out)
 {
     const struct counters *counters = store_counters(fs->store);
@@ -43,6 +58,8 @@ static void print_stats(const struct fs *fs, FILE *out)
 #define X(name, kind, meaning) fprintf(out, #name " %" PRIu64 "\n", counters->name);
     STORE_COUNTERS(X)
 #undef X
+    if (fs->writer.persist)
+        print_persist_stats(fs, out);
 }
 
 static void snapshot_free(struct fs *fs, struct snapshot *snapshot)

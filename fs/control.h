@@ -11,6 +11,9 @@
 /* An empty file. The command locks one byte of it for each key that it changes. */
 #define CONTROL_LOCK_NAME "lock"
 
+/* What `persist_error` in `stats` reads while all is well. */
+#define CONTROL_NO_ERROR "none"
+
 /* On any control file: ends every reading of `events`, and returns how many there were. */
 #define CONTROL_END_EVENTS _IO('t', 0xf5)
 

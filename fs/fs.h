@@ -1,9 +1,9 @@
 /*
  * The daemon's state, and what its parts offer each other.
  *
- * There are two threads: one serves requests, and the reaper removes dead keys. Each holds the one
- * lock while it works, and everything here but the start and the end runs under it. No handler
- * blocks: a reply that must wait is parked.
+ * One thread serves requests, the reaper removes dead keys, and under persist= the writer saves
+ * changes. Each holds the one lock while it works, and everything here but the start and the end
+ * runs under it. No handler blocks: a reply that must wait is parked.
  */
 #pragma once
 
@@ -15,7 +15,9 @@
 #include <pthread.h>
 
 #include "fs/options.h"
+#include "fs/progress.h"
 #include "store/parse.h"
+#include "store/persist/persist.h"
 #include "store/store.h"
 #include "store/util.h"
 
@@ -37,8 +39,31 @@ struct reaper {
     int64_t wake_ns;  /* what the timer is set to */
     int64_t round_ns; /* when the next round of sampling is due */
     bool is_sampling; /* This round is still finding dead keys. */
+    bool is_purging;  /* It removes every dead key now, whatever the mode. */
     bool is_working;  /* It has the lock, and will send the notices once it has let go. */
     bool stopping;
+};
+
+struct writer {
+    struct persist *persist; /* null without persist= */
+    char path[PATH_MAX];
+    pthread_t thread;
+    pthread_cond_t wake;
+    bool has_started;
+    bool stopping;
+    int64_t sweep_ns; /* when the next is due */
+
+    uint64_t tickets; /* see writer_ask */
+    uint64_t tickets_served;
+    bool is_asked_for_all;
+
+    int64_t round_start_ns; /* NEVER between rounds */
+    int64_t paced_until_ns;
+    uint64_t paced_bytes; /* What is owed up to here has been paid for in delays. */
+
+    int save_error; /* of the last round */
+    int wipe_error;
+    struct persist_counters counters;
 };
 
 /* Where store_freed_bytes stood at the last of each. */
@@ -73,6 +98,7 @@ struct fs {
     struct instant now;
     struct reaper reaper;
     struct memory memory;
+    struct writer writer;
 
     struct hold *holds;
     unsigned anonymous_holds;
@@ -98,8 +124,11 @@ static inline struct fs *fs_of(fuse_req_t request)
 
 /* mount.c */
 
-/* Makes `fs->session` and mounts it. Returns 0, or -1 after a report, having changed nothing. */
-int mount_begin(struct fs *fs);
+/*
+ * Finds the mount point, calls `prepare`, makes `fs->session` and mounts it. Both return 0, or -1
+ * after a report, having changed nothing.
+ */
+int mount_begin(struct fs *fs, int (*prepare)(struct fs *fs));
 void mount_end(struct fs *fs);
 
 /* greeting.c */
@@ -113,8 +142,17 @@ int greeting_exchange(struct fs *fs);
 void fs_enter(struct fs *fs);
 void fs_leave(struct fs *fs);
 
-/* Serves until unmounted or signalled. Returns 0, or -1 after a report. */
-int loop_run(struct fs *fs, int signals);
+/* Lets go of the lock: for long enough that requests get it, or until a signal or a timeout. */
+void fs_yield(struct fs *fs);
+void fs_wait(struct fs *fs, pthread_cond_t *condition, int64_t timeout_ns);
+
+enum loop_end {
+    LOOP_FAILED = -1, /* after a report */
+    LOOP_SIGNALLED,
+    LOOP_DISCONNECTED,
+};
+
+enum loop_end loop_run(struct fs *fs, int signals);
 
 /* reaper.c */
 
@@ -126,6 +164,39 @@ void reaper_reschedule(struct fs *fs);
 
 /* After a change of settings: a new rate must not wait for the old period. */
 void reaper_retime(struct fs *fs);
+
+/* Has it remove all the keys that are dead. */
+void reaper_purge(struct fs *fs);
+
+/* saving.c. These and the writer's start and stop do nothing without persist=. */
+
+/* Both return 0, or -1 after a report. */
+int saving_load(struct fs *fs);
+int saving_finish(struct fs *fs, bool were_files_closed);
+
+/* writer.c */
+
+int writer_start(struct fs *fs);
+void writer_stop(struct fs *fs);
+
+/* A round that saves every use too. `progress` may be null. */
+int writer_save_all(struct fs *fs, struct progress *progress);
+
+/*
+ * Asks for a commit of all that has changed, and of this node even in mid-fill; for a control file,
+ * of every use too. Returns a ticket, which is served when that round has ended.
+ */
+uint64_t writer_ask(struct fs *fs, const struct node *node);
+
+/* Until when the current request's reply should wait, so that the writer can catch up. */
+int64_t writer_pace(struct fs *fs);
+
+struct persist_counters writer_counters(const struct fs *fs);
+
+static inline int writer_error(const struct writer *writer)
+{
+    return writer->save_error ?: writer->wipe_error;
+}
 
 /* memory.c */
 
@@ -181,6 +252,10 @@ void privileges_drop(fuse_req_t request, struct node *node);
 /* Each replies at `reply_after_ns`, which is almost always at once. */
 void reply_status(fuse_req_t request, int error);
 void reply_opened(fuse_req_t request, const struct fuse_file_info *file);
+
+/* These wait for a ticket too, unless it is 0, and fail if its round did. */
+void reply_written(fuse_req_t request, size_t length, uint64_t ticket);
+void reply_saved(fuse_req_t request, uint64_t ticket);
 
 /* Sends the replies that are due, and returns when the next one is, or NEVER. */
 int64_t park_release(struct fs *fs, int64_t now_ns);

@@ -14,12 +14,20 @@
 /* How often a loop that never sleeps looks for signals. */
 #define SIGNAL_CHECK (10 * MILLISECOND)
 
+/* How many requests that were made before a signal are still served. */
+#define LAST_REQUESTS 1024
+
+static void read_clock(struct fs *fs)
+{
+    clock_update(&fs->now);
+    store_set_time(fs->store, fs->now);
+}
+
 void fs_enter(struct fs *fs)
 {
     if (pthread_mutex_lock(&fs->lock) != 0)
         abort();
-    clock_update(&fs->now);
-    store_set_time(fs->store, fs->now);
+    read_clock(fs);
 }
 
 void fs_leave(struct fs *fs)
@@ -27,6 +35,26 @@ void fs_leave(struct fs *fs)
     events_deliver(fs);
     if (pthread_mutex_unlock(&fs->lock) != 0)
         abort();
+}
+
+void fs_yield(struct fs *fs)
+{
+    fs_leave(fs);
+    (void)nanosleep(&(struct timespec){.tv_nsec = SPIN}, NULL);
+    fs_enter(fs);
+}
+
+void fs_wait(struct fs *fs, pthread_cond_t *condition, int64_t timeout_ns)
+{
+    struct timespec time;
+
+    if (clock_gettime(CLOCK_MONOTONIC, &time) != 0)
+        abort();
+    time = time_to_timespec(time_from_timespec(time) + timeout_ns);
+    const int error = pthread_cond_clockwait(condition, &fs->lock, CLOCK_MONOTONIC, &time);
+    if (error && error != ETIMEDOUT)
+        abort();
+    read_clock(fs);
 }
 
 /* Does what has fallen due, and returns when something next will. */
@@ -60,7 +88,7 @@ static int serve_one(struct fs *fs)
     return 1;
 }
 
-/* Waits for a request or a timer, if `may_sleep`. A signal ends the session. */
+/* Waits for a request or a timer, if `may_sleep`. Returns 1 on a signal, or -1 after a report. */
 static int await(struct fs *fs, int signals, bool may_sleep)
 {
     struct pollfd sources[] = {
@@ -77,9 +105,16 @@ static int await(struct fs *fs, int signals, bool may_sleep)
     const bool is_endless = may_sleep && wake_ns == NEVER;
     if (ppoll(sources, COUNT_OF(sources), is_endless ? NULL : &timeout, NULL) < 0 && errno != EINTR)
         return report("cannot wait for requests: %m");
-    if (sources[1].revents)
-        fuse_session_exit(fs->session);
-    return 0;
+    return sources[1].revents != 0;
+}
+
+/* A close does not wait for its RELEASE, so one that came before the signal may be queued yet. */
+static enum loop_end wind_down(struct fs *fs)
+{
+    for (int left = LAST_REQUESTS; left > 0 && serve_one(fs) > 0; left--)
+        continue;
+    fuse_session_exit(fs->session);
+    return LOOP_SIGNALLED;
 }
 
 static bool has_spare_cpu(void)
@@ -88,7 +123,7 @@ static bool has_spare_cpu(void)
     return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
 }
 
-int loop_run(struct fs *fs, int signals)
+enum loop_end loop_run(struct fs *fs, int signals)
 {
     const bool may_spin = has_spare_cpu();
     int64_t served_ns = 0;
@@ -101,7 +136,7 @@ int loop_run(struct fs *fs, int signals)
     for (int64_t asked_ns = 0, now_ns; !fuse_session_exited(fs->session); asked_ns = now_ns) {
         const int served = serve_one(fs);
         if (served < 0)
-            return -1;
+            return LOOP_FAILED;
 
         now_ns = clock_boot_ns();
         if (served) {
@@ -110,10 +145,11 @@ int loop_run(struct fs *fs, int signals)
         }
         const bool is_idle = !served && !(is_busy && now_ns - served_ns < SPIN);
         if (is_idle || now_ns - checked_ns > SIGNAL_CHECK) {
-            if (await(fs, signals, is_idle) != 0)
-                return -1;
+            const int signalled = await(fs, signals, is_idle);
+            if (signalled != 0)
+                return signalled > 0 ? wind_down(fs) : LOOP_FAILED;
             now_ns = checked_ns = clock_boot_ns();
         }
     }
-    return 0;
+    return LOOP_DISCONNECTED;
 }

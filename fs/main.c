@@ -7,6 +7,7 @@
 
 #include "fs/descriptors.h"
 #include "fs/fs.h"
+#include "fs/mountpoint.h"
 #include "fs/report.h"
 
 #define NO_PARENT (-1)
@@ -54,7 +55,8 @@ static int watch_signals(void)
     const int signals = signalfd(-1, &stops, SFD_CLOEXEC);
     /* libfuse waits for its helper, which it cannot do if the caller ignored SIGCHLD. */
     if (signals < 0 || sigprocmask(SIG_SETMASK, &stops, NULL) != 0 ||
-        signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGCHLD, SIG_DFL) == SIG_ERR)
+        signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
+        signal(SIGCHLD, SIG_DFL) == SIG_ERR)
         return report("cannot set up signals: %m");
     return signals;
 }
@@ -67,32 +69,40 @@ static int create_store(struct fs *fs)
         .owner = getuid(),
         .root = fs->options.root,
         .root_defaults = fs->options.root_defaults,
+        .persists = *fs->options.persist_path,
     };
 
     if (getrandom(&config.seed, sizeof config.seed, 0) < 0)
         return report("cannot seed the store: %m");
     clock_update(&fs->now);
     fs->store = store_new(&config, fs->now);
-    return fs->store && control_create(fs) == 0 ? 0 : report("out of memory");
+    if (!fs->store)
+        return report("out of memory");
+    /* Stored nodes have their ids already, so they come before the control files. */
+    if (saving_load(fs) != 0)
+        return -1;
+    return control_create(fs) == 0 ? 0 : report("out of memory");
 }
 
-static int serve(struct fs *fs, int signals, int parent)
+static enum loop_end serve(struct fs *fs, int signals, int parent)
 {
     if (chdir("/") != 0)
         return report("cannot leave the working directory: %m");
     if (greeting_exchange(fs) != 0)
-        return -1;
+        return LOOP_FAILED;
     lease_begin(fs);
     if (reaper_start(fs) != 0)
-        return -1;
+        return LOOP_FAILED;
 
-    const int result = parent == NO_PARENT || detach(fs, parent) == 0 ? loop_run(fs, signals) : -1;
+    const bool is_ready = writer_start(fs) == 0 && (parent == NO_PARENT || detach(fs, parent) == 0);
+    const enum loop_end end = is_ready ? loop_run(fs, signals) : LOOP_FAILED;
+    writer_stop(fs);
     reaper_stop(fs);
     tune_abandon(fs);
     events_end(fs);
     park_release(fs, NEVER);
     hold_expire(fs, NEVER);
-    return result;
+    return end;
 }
 
 static int run(struct fs *fs)
@@ -106,11 +116,17 @@ static int run(struct fs *fs)
     if (!fs->options.foreground && (parent = fork_daemon(&fs->options)) == NO_PARENT)
         return -1;
     const int signals = watch_signals();
-    if (signals < 0 || create_store(fs) != 0 || mount_begin(fs) != 0)
+    if (signals < 0 || mount_begin(fs, create_store) != 0) {
+        (void)saving_finish(fs, false);
         return -1;
+    }
 
-    const int result = serve(fs, signals, parent);
+    const enum loop_end end = serve(fs, signals, parent);
+    /* An unmount can overtake a RELEASE. Only an abort, which leaves the mount, cuts a fill off. */
+    const bool were_files_closed =
+        end == LOOP_DISCONNECTED && mountpoint_state(fs->path) != MOUNT_DEAD;
     mount_end(fs);
+    const int result = saving_finish(fs, were_files_closed) == 0 && end != LOOP_FAILED ? 0 : -1;
     if (result == 0 && parent != NO_PARENT)
         report("unmounted %s", fs->path);
     return result;
@@ -118,7 +134,8 @@ static int run(struct fs *fs)
 
 int main(int argc, char **argv)
 {
-    struct fs fs = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct fs fs = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                    .writer = {.wake = PTHREAD_COND_INITIALIZER, .round_start_ns = NEVER}};
     const bool succeeded = options_parse(&fs.options, argc, argv) == 0 && run(&fs) == 0;
 
     control_free(&fs);

@@ -67,6 +67,11 @@ static int lock_parent(const char *path)
     return parent;
 }
 
+static int refuse_to_stack(const char *path)
+{
+    return report("%s is already mounted; run 'ttlfs umount' on it first", path);
+}
+
 static int clear_the_way(const char *path)
 {
     enum mount_state state;
@@ -77,7 +82,7 @@ static int clear_the_way(const char *path)
             return -1;
     }
     if (state == MOUNT_LIVE)
-        return report("%s is already mounted; run 'ttlfs umount' on it first", path);
+        return refuse_to_stack(path);
     if (stat(path, &status) != 0)
         return report("cannot mount on %s: %m", path);
     return S_ISDIR(status.st_mode) ? 0 : report("cannot mount on %s: it is not a directory", path);
@@ -144,7 +149,7 @@ static int attach(struct fs *fs, const char *path)
     return report("cannot mount on %s: %s%s", path, complaint, cure_for(complaint));
 }
 
-int mount_begin(struct fs *fs)
+int mount_begin(struct fs *fs, int (*prepare)(struct fs *fs))
 {
     const char *directory = fs->options.directory;
     char *path = fs->path;
@@ -158,6 +163,9 @@ int mount_begin(struct fs *fs)
          mountpoint_resolve(directory, path) != 0)) {
         result = report("cannot make the mount point '%s': %m", directory);
     } else {
+        result = mountpoint_state(path) == MOUNT_LIVE ? refuse_to_stack(path) : prepare(fs);
+    }
+    if (result == 0) {
         const int lock = lock_parent(path);
         result = clear_the_way(path) == 0 ? attach(fs, path) : -1;
         if (lock >= 0)

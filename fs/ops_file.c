@@ -1,9 +1,9 @@
 /*
  * Operations on open files.
  *
- * FLUSH, FSYNC and the locks have no handlers on purpose: the kernel then stops sending the first
- * two, and keeps locks itself. A shell closes a duplicate of `> key` before it writes, so only
- * RELEASE can end a fill anyway.
+ * FLUSH and the locks have no handlers on purpose: the kernel then stops sending the first, and
+ * keeps locks itself. A shell closes a duplicate of `> key` before it writes, so only RELEASE can
+ * end a fill anyway.
  */
 #include <unistd.h>
 
@@ -138,12 +138,30 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
     }
 
     privileges_drop(request, node);
+    struct fs *fs = fs_of(request);
     const ssize_t written =
-        store_write(fs_of(request)->store, node, (store_handle)file->fh, data, size, offset);
+        store_write(fs->store, node, (store_handle)file->fh, data, size, offset);
+
+    /* The kernel follows a synchronous write with FSYNC only if it went through the page cache. */
+    const bool syncs = fs->writer.persist && file->flags & O_DSYNC;
     if (written < 0)
         fuse_reply_err(request, (int)-written);
     else
-        fuse_reply_write(request, (size_t)written);
+        reply_written(request, (size_t)written, syncs ? writer_ask(fs, node) : 0);
+}
+
+static void op_fsync(fuse_req_t request, fuse_ino_t id, int only_data, struct fuse_file_info *file)
+{
+    (void)only_data, (void)file;
+    struct fs *fs = fs_of(request);
+
+    if (!fs->writer.persist) {
+        fuse_reply_err(request, ENOSYS); /* The kernel reports success, and never asks again. */
+        return;
+    }
+    const struct node *node = resolve(request, id);
+    if (node)
+        reply_saved(request, writer_ask(fs, node));
 }
 
 static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t length,
@@ -192,6 +210,7 @@ void add_file_operations(struct fuse_lowlevel_ops *operations)
     operations->release = op_release;
     operations->read = op_read;
     operations->write = op_write;
+    operations->fsync = operations->fsyncdir = op_fsync;
     operations->fallocate = op_fallocate;
     operations->lseek = op_lseek;
 }

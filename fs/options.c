@@ -148,6 +148,19 @@ static int parse_allow_other(struct options *options, const char *text)
     return *text ? -EINVAL : 0;
 }
 
+/* No shell expands a tilde in the middle of a list of options. */
+static int parse_persist(struct options *options, const char *text)
+{
+    const bool is_at_home = strncmp(text, "~/", 2) == 0;
+    const char *start = is_at_home ? getenv("HOME") : "";
+
+    if (!*text || !start || strchr(text, '\0')[-1] == '/')
+        return -EINVAL;
+    return snprintf(options->persist_path, PATH_MAX, "%s%s", start, text + is_at_home) < PATH_MAX
+               ? 0
+               : -ERANGE;
+}
+
 #define A_DURATION "a duration above 0 and up to 100 years, such as 30s, 5m or 1h30m"
 #define A_SHARE    "a share with its sign, from 0% to 100%"
 
@@ -166,6 +179,8 @@ const struct mount_option mount_options[] = {
      "Shorten each inherited TTL by up to this, at random", A_SHARE},
     {"evict_cap", "50%", parse_evict_cap, print_evict_cap,
      "A file above this share of the size evicts no more", A_SHARE},
+    {"persist", NULL, parse_persist, NULL, "Keep the mount in this database, across restarts",
+     "the path of a file outside the mount"},
     {"mode", NULL, parse_mode, NULL, "The root's mode: by default 700, or 1777 with allow_other",
      "an octal mode, such as 750"},
     {"uid", NULL, parse_uid, NULL, "The root's owner: by default you", "a user's number or name"},

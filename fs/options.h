@@ -1,6 +1,7 @@
 /* The daemon's command line and mount options. */
 #pragma once
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "store/store.h"
@@ -23,7 +24,8 @@ struct options {
     struct defaults root_defaults;
     struct node_spec root;
     bool allow_other;
-    char *kernel_options; /* owned: the generic ones that the kernel acts on */
+    char persist_path[PATH_MAX]; /* or empty */
+    char *kernel_options;        /* owned: the generic ones that the kernel acts on */
 };
 
 struct mount_option {

@@ -1,44 +1,74 @@
 /*
- * Replies that wait for the kernel's leases to run out. That takes 300 ms at most, and the change
- * has been made, so an interrupt does not cut it short.
+ * Replies that wait: for the kernel's leases to run out, for the writer to catch up, or for a
+ * commit. The change has been made, so as on a disk an interrupt does not cut the wait short.
  */
 #include "fs/fs.h"
 
+enum reply_kind {
+    REPLY_STATUS,
+    REPLY_OPENED,
+    REPLY_WRITTEN,
+};
+
 struct parked_reply {
     fuse_req_t request;
-    int64_t due_ns;
-    bool opens;
+    enum reply_kind kind;
     int error;
+    size_t written;
     struct fuse_file_info file;
+
+    int64_t leases_end_ns;
+    int64_t paced_until_ns; /* or until the writer's round ends */
+    uint64_t ticket;        /* see writer_ask; or 0 */
     struct parked_reply *prev, *next;
 };
 
 static void send_reply(const struct parked_reply *reply)
 {
-    if (reply->opens)
+    if (reply->error || reply->kind == REPLY_STATUS)
+        fuse_reply_err(reply->request, -reply->error);
+    else if (reply->kind == REPLY_OPENED)
         fuse_reply_open(reply->request, &reply->file);
     else
-        fuse_reply_err(reply->request, -reply->error);
+        fuse_reply_write(reply->request, reply->written);
+}
+
+static int64_t due_time(const struct fs *fs, const struct parked_reply *reply)
+{
+    if (reply->ticket > fs->writer.tickets_served)
+        return NEVER;
+    return MAX(reply->leases_end_ns,
+               fs->writer.round_start_ns == NEVER ? 0 : reply->paced_until_ns);
+}
+
+/* Out of memory: stalling the mount is better than showing a dead key. */
+static void reply_without_parking(struct parked_reply *reply)
+{
+    const struct timespec due = time_to_timespec(reply->leases_end_ns);
+
+    while (clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &due, NULL) == EINTR)
+        continue;
+    reply->error = reply->ticket ? -ENOMEM : reply->error;
+    send_reply(reply);
 }
 
 static void reply_in_time(struct parked_reply reply)
 {
     struct fs *fs = fs_of(reply.request);
 
-    reply.due_ns = fs->reply_after_ns;
-    if (reply.due_ns > fs->now.boot_ns) {
-        struct parked_reply *parked = malloc(sizeof *parked);
-        if (parked) {
-            *parked = reply;
-            DL_APPEND(fs->parked, parked);
-            return;
-        }
-        /* Out of memory: stalling the mount is better than showing a dead key. */
-        const struct timespec due = time_to_timespec(reply.due_ns);
-        while (clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &due, NULL) == EINTR)
-            continue;
+    reply.leases_end_ns = fs->reply_after_ns;
+    reply.paced_until_ns = reply.kind == REPLY_OPENED ? 0 : writer_pace(fs);
+    if (due_time(fs, &reply) <= fs->now.boot_ns) {
+        send_reply(&reply);
+        return;
     }
-    send_reply(&reply);
+    struct parked_reply *parked = malloc(sizeof *parked);
+    if (!parked) {
+        reply_without_parking(&reply);
+        return;
+    }
+    *parked = reply;
+    DL_APPEND(fs->parked, parked);
 }
 
 void reply_status(fuse_req_t request, int error)
@@ -48,7 +78,24 @@ void reply_status(fuse_req_t request, int error)
 
 void reply_opened(fuse_req_t request, const struct fuse_file_info *file)
 {
-    reply_in_time((struct parked_reply){.request = request, .opens = true, .file = *file});
+    reply_in_time((struct parked_reply){.request = request, .kind = REPLY_OPENED, .file = *file});
+}
+
+void reply_written(fuse_req_t request, size_t length, uint64_t ticket)
+{
+    reply_in_time((struct parked_reply){
+        .request = request, .kind = REPLY_WRITTEN, .written = length, .ticket = ticket});
+}
+
+void reply_saved(fuse_req_t request, uint64_t ticket)
+{
+    reply_in_time((struct parked_reply){.request = request, .ticket = ticket});
+}
+
+/* The errors that fsync is known to give. */
+static int sync_error(int error)
+{
+    return error == 0 || error == -ENOSPC || error == -EDQUOT ? error : -EIO;
 }
 
 int64_t park_release(struct fs *fs, int64_t now_ns)
@@ -58,8 +105,13 @@ int64_t park_release(struct fs *fs, int64_t now_ns)
     struct parked_reply *next;
 
     DL_FOREACH_SAFE (fs->parked, parked, next) {
-        if (parked->due_ns > now_ns) {
-            next_due_ns = MIN(next_due_ns, parked->due_ns);
+        if (parked->ticket && parked->ticket <= fs->writer.tickets_served) {
+            parked->error = sync_error(fs->writer.save_error);
+            parked->ticket = 0;
+        }
+        const int64_t due_ns = due_time(fs, parked);
+        if (due_ns > now_ns) {
+            next_due_ns = MIN(next_due_ns, due_ns);
             continue;
         }
         send_reply(parked);

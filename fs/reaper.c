@@ -30,7 +30,8 @@ void reaper_reschedule(struct fs *fs)
     struct reaper *reaper = &fs->reaper;
     int64_t wake_ns = NEVER;
 
-    if (reaper->is_sampling || tune_is_pending(fs) || memory_needs_tending(fs))
+    if (reaper->is_sampling || reaper->is_purging || tune_is_pending(fs) ||
+        memory_needs_tending(fs))
         wake_ns = 0;
     else if (fs->options.expiry == EXPIRY_SAMPLE)
         wake_ns = reaper->round_ns;
@@ -46,9 +47,18 @@ void reaper_retime(struct fs *fs)
     fs->reaper.round_ns = MIN(fs->reaper.round_ns, fs->now.boot_ns + SECOND / fs->options.hz);
 }
 
+void reaper_purge(struct fs *fs)
+{
+    fs->reaper.is_purging = fs->options.expiry == EXPIRY_LAZY;
+    reaper_reschedule(fs);
+}
+
 static bool expire_next(struct fs *fs)
 {
-    return fs->options.expiry == EXPIRY_TIMER && store_expire_next(fs->store);
+    const bool has_found = (fs->options.expiry == EXPIRY_TIMER || fs->reaper.is_purging) &&
+                           store_expire_next(fs->store);
+    fs->reaper.is_purging &= has_found;
+    return has_found;
 }
 
 static bool expire_sample(struct fs *fs)

@@ -72,8 +72,8 @@ static int remove_plain(struct store *store, struct node *node, struct attribute
     return 0;
 }
 
-static int set_plain(struct store *store, struct node *node, const char *name, const char *value,
-                     size_t length, int flags)
+int attribute_put(struct store *store, struct node *node, const char *name, const char *value,
+                  size_t length, int flags)
 {
     struct attribute *old = find_plain(node, name);
     if (old && flags & XATTR_CREATE)
@@ -152,7 +152,7 @@ static int end_change(struct store *store, struct node *node, int64_t previous_n
 
     lifetime_announce(store, node, previous_ns);
     if (!error)
-        node->ctime_ns = store->now.wall_ns;
+        node_stamp(store, node);
     store_unhold(store, node);
     store_find(store, id); /* The new deadline may have passed already. */
     return error;
@@ -167,7 +167,7 @@ int store_set_attribute(struct store *store, struct node *node, const char *name
     if (error)
         return error;
     error = setting ? setting_apply(setting, store, node, value, length, flags)
-                    : set_plain(store, node, name, value, length, flags);
+                    : attribute_put(store, node, name, value, length, flags);
     return end_change(store, node, previous_ns, error);
 }
 

@@ -28,6 +28,12 @@ void configure_restart_policy(struct store *store)
     store->reranks = true;
 }
 
+void configure_adopt(struct store *store, struct node *node)
+{
+    evict_note(store, node, KEY_ADOPTED);
+    note_change(store, node, CHANGE_METADATA); /* No old rank may be saved with the new policy. */
+}
+
 bool store_adopt_next(struct store *store)
 {
     if (store->unadopted_slots == 0)
@@ -37,7 +43,7 @@ bool store_adopt_next(struct store *store)
     if (node) {
         store_hold(store, node);
         if (store->reranks)
-            evict_note(store, node, KEY_ADOPTED);
+            configure_adopt(store, node);
         store_unhold(store, node);
     }
     store->reranks &= store->unadopted_slots > 0;

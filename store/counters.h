@@ -16,8 +16,20 @@
     X(rejected, counter, "Requests refused for lack of room")                                      \
     X(sample_rounds, counter, "Rounds of sampling for dead keys")
 
-struct counters {
+/* Only under persist=. */
+#define PERSIST_COUNTERS(X)                                                                        \
+    X(persist_lag_ms, gauge, "Age of the oldest change that is not committed")                     \
+    X(persist_pending, gauge, "Changed files that wait to be written")                             \
+    X(persist_commits, counter, "Transactions committed")                                          \
+    X(persist_errors, counter, "Attempts to write the database that failed")                       \
+    X(persist_last_commit_ms, gauge, "Unix time of the last commit")
+
 #define X(name, kind, meaning) uint64_t name;
+struct counters {
     STORE_COUNTERS(X)
-#undef X
 };
+
+struct persist_counters {
+    PERSIST_COUNTERS(X)
+};
+#undef X

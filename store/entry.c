@@ -30,6 +30,7 @@ static void count_name(struct store *store, struct node *node, const struct entr
     if (S_ISDIR(node->mode) && (!node->fixture || entry->parent->fixture))
         entry->parent->directory->subdirectories += (uint32_t)step;
     node_charge(store, node, cost);
+    note_change(store, node, CHANGE_NAMES);
 }
 
 static void bind(struct store *store, struct node *node, struct entry **slot, struct entry *entry)
@@ -76,6 +77,7 @@ static void entry_free(struct store *store, struct entry *entry)
         free(parent->directory->last_path);
         parent->directory->last_path = NULL;
         parent->rank = store->now.boot_ns;
+        note_change(store, parent, CHANGE_USE);
         node_refile(store, parent);
     }
 }

@@ -71,6 +71,7 @@ void evict_rerank(struct store *store, struct node *key, int64_t rank)
 {
     leave_pool(store, key);
     key->rank = rank;
+    note_change(store, key, CHANGE_USE);
     evict_refile(store, key);
 }
 

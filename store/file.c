@@ -8,6 +8,7 @@ static void note_modified(struct store *store, struct node *node)
 {
     node->mtime_ns = node->ctime_ns = store->now.wall_ns;
     node->changed = node->unread = true;
+    note_change(store, node, CHANGE_VALUE);
     evict_note(store, node, KEY_MODIFIED);
 }
 
@@ -74,6 +75,12 @@ static store_handle handle_for(const struct node *node, int flags)
            (access == O_WRONLY && !(flags & O_APPEND) ? HANDLE_STREAMS : 0);
 }
 
+/* A use can wait to be saved, unless it keeps the key alive. */
+static enum change change_by_use(const struct node *node)
+{
+    return lifetime_idle(node) == NEVER ? CHANGE_USE : CHANGE_METADATA;
+}
+
 static store_handle open_node(struct store *store, struct node *node, int flags)
 {
     const bool is_dead = node_links(node) && store_is_dead(store, node);
@@ -82,6 +89,7 @@ static store_handle open_node(struct store *store, struct node *node, int flags)
     const bool takes_over = node->unclaimed && handle & HANDLE_FILLS;
     const int64_t previous_ns = store_deadline(store, node);
 
+    note_change(store, node, flags & O_TRUNC ? CHANGE_REFILL : change_by_use(node));
     node->was_joined = node->opens++ > 0;
     if (!node->was_joined)
         node->began_write_only = !reads;
@@ -132,6 +140,7 @@ void store_close(struct store *store, struct node *node, store_handle handle)
         node->fills--;
     node->unread &= (handle & HANDLE_WRITES) != 0;
     lifetime_close(store, node);
+    note_change(store, node, handle & HANDLE_FILLS ? CHANGE_METADATA : change_by_use(node));
     if (node_links(node) && node->cut_off && !node->fills)
         node_remove(store, node, CUT_OFF);
     else if (node_links(node) && node->staged && node->opens == 1)
@@ -163,6 +172,8 @@ static int make_room(struct store *store, struct node *node, store_handle handle
 
     if (error && handle & HANDLE_STREAMS && settings->policy->scope != NO_KEYS)
         node->cut_off = true;
+    if (node->cut_off)
+        note_change(store, node, CHANGE_METADATA);
     return error;
 }
 
@@ -178,9 +189,12 @@ static int64_t put(struct store *store, struct node *node, store_handle handle, 
     if (error)
         return error;
 
+    if (store->ledger)
+        ledger_owe_write(store->ledger, &node->value, (uint64_t)offset, length);
     const uint64_t old_cost = node_cost(node);
     const uint64_t done = value_write(&node->value, (uint64_t)offset, data, length);
     node_recharge(store, node, old_cost);
+    note_change(store, node, CHANGE_VALUE);
     return done == 0 && length > 0 ? -ENOMEM : (int64_t)done;
 }
 

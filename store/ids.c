@@ -8,8 +8,7 @@
 /* A vacancy holds its next id's high half, the next vacant slot, and this mark. */
 #define VACANT UINT64_C(1)
 
-#define HIGH_HALF  (~(uint64_t)UINT32_MAX)
-#define MOST_SLOTS (UINT32_C(1) << 30)
+#define HIGH_HALF (~(uint64_t)UINT32_MAX)
 
 static int grow(struct ids *ids)
 {
@@ -40,6 +39,29 @@ int ids_assign(struct ids *ids, struct node *node)
     }
     ids_update(ids, node);
     return 0;
+}
+
+int ids_claim(struct ids *ids, struct node *node, uint64_t id)
+{
+    while (ids->count < ids_slot(id)) {
+        if (ids->count == ids->capacity && grow(ids) != 0)
+            return -ENOMEM;
+        ids->slots[ids->count++] = VACANT;
+    }
+    node->id = id;
+    ids_update(ids, node);
+    return 0;
+}
+
+void ids_chain_vacancies(struct ids *ids)
+{
+    ids->first_vacant = 0;
+    for (uint32_t slot = ids->count; slot > 0; slot--) {
+        if (ids->slots[slot - 1] & VACANT) {
+            ids->slots[slot - 1] = (uint64_t)ids->first_vacant << 1 | VACANT;
+            ids->first_vacant = slot;
+        }
+    }
 }
 
 void ids_update(struct ids *ids, struct node *node)

@@ -8,6 +8,8 @@
 
 #include <stdint.h>
 
+#define MOST_SLOTS (UINT32_C(1) << 30)
+
 struct node;
 
 /* All zeros is an empty table, whose first id will be 1. */
@@ -25,6 +27,10 @@ static inline uint32_t ids_slot(uint64_t id)
 
 /* Sets `node->id`. Returns 0 or -ENOMEM. */
 int ids_assign(struct ids *ids, struct node *node);
+
+/* The same with a given id, whose slot is vacant. After the last, chain the vacancies. */
+int ids_claim(struct ids *ids, struct node *node, uint64_t id);
+void ids_chain_vacancies(struct ids *ids);
 
 /* After the node has moved in memory. */
 void ids_update(struct ids *ids, struct node *node);

@@ -7,6 +7,7 @@
 #include "store/history.h"
 #include "store/ids.h"
 #include "store/names.h"
+#include "store/persist/ledger.h"
 #include "store/store.h"
 #include "store/util.h"
 
@@ -55,6 +56,8 @@ struct store {
     uint32_t unadopted_slots; /* The nodes in the first so many are still the last policy's. */
     bool reranks;             /* and their ranks mean nothing to this one */
     unsigned short random_state[3];
+
+    struct ledger *ledger; /* or null */
 };
 
 /* An attribute that means nothing to the store. */
@@ -79,7 +82,19 @@ static inline size_t random_below(struct store *store, size_t bound)
     return (size_t)nrand48(store->random_state) % bound;
 }
 
+static inline void note_change(struct store *store, const struct node *node, enum change change)
+{
+    if (store->ledger && !node->fixture)
+        ledger_note(store, node, change);
+}
+
 /* node.c */
+
+/* What each node costs on top, for its place in the ledger. */
+uint32_t node_surcharge(const struct store *store);
+
+/* The user has changed it. */
+void node_stamp(struct store *store, struct node *node);
 
 /* What an empty, nameless node costs. */
 uint32_t node_base_cost(mode_t mode);
@@ -158,7 +173,7 @@ int tree_claim(struct store *store, struct node *parent, const char *name, struc
 int tree_check_removal(struct store *store, struct node *node, bool as_directory);
 
 /* Stamps a directory whose entries the user changed, and the node that they belong to. */
-void tree_stamp(const struct store *store, struct node *parent, struct node *node);
+void tree_stamp(struct store *store, struct node *parent, struct node *node);
 
 /* event.c */
 
@@ -177,6 +192,10 @@ int file_truncate(struct store *store, struct node *node, uint64_t size);
 void file_announce(struct store *store, struct node *node);
 
 /* attribute.c */
+
+/* Sets one that is not a setting, on a held node. */
+int attribute_put(struct store *store, struct node *node, const char *name, const char *value,
+                  size_t length, int flags);
 
 /* For a node with extras. The caller recharges it. */
 void attributes_free(struct node *node);
@@ -246,6 +265,9 @@ bool expire_first(struct store *store, enum removal removal);
 
 /* Makes the policy forget all that it knows, and start on store_adopt_next. */
 void configure_restart_policy(struct store *store);
+
+/* Has the policy rank a held node afresh. */
+void configure_adopt(struct store *store, struct node *node);
 
 /* policy.c and adaptive.c */
 

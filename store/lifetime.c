@@ -264,6 +264,7 @@ void lifetime_lapse(struct store *store, struct node *node)
         return;
     set_lifetime(node, resumed(lifetime_of(node), lapse_time(node)));
     node->unclaimed = false;
+    note_change(store, node, CHANGE_METADATA);
 }
 
 void lifetime_set_ttl(struct store *store, struct node *node, int64_t ttl_ns)

@@ -52,7 +52,7 @@ int store_change(struct store *store, struct node *node, const struct metadata_c
         node->atime_ns = *change->atime_ns;
     if (change->mtime_ns)
         node->mtime_ns = *change->mtime_ns;
-    node->ctime_ns = store->now.wall_ns;
+    node_stamp(store, node);
     store_unhold(store, node);
     return 0;
 }

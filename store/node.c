@@ -1,4 +1,6 @@
 /* A node's life: its making, its cost, who keeps it, and its removal. */
+#include <errno.h>
+
 #include "store/allocator.h"
 #include "store/internal.h"
 
@@ -13,6 +15,11 @@ uint32_t node_base_cost(mode_t mode)
     if (S_ISDIR(mode))
         cost += allocation_cost(sizeof(struct directory));
     return (uint32_t)cost;
+}
+
+uint32_t node_surcharge(const struct store *store)
+{
+    return store->ledger ? sizeof(struct account) : 0;
 }
 
 uint64_t node_cost(const struct node *node)
@@ -41,6 +48,12 @@ void node_recharge(struct store *store, const struct node *node, uint64_t old_co
     node_charge(store, node, (int64_t)(node_cost(node) - old_cost));
 }
 
+void node_stamp(struct store *store, struct node *node)
+{
+    node->ctime_ns = store->now.wall_ns;
+    note_change(store, node, CHANGE_METADATA);
+}
+
 static uint8_t birth_tick(const struct store *store)
 {
     return (uint8_t)(store->now.boot_ns / BIRTH_TICK);
@@ -66,13 +79,20 @@ static int fit_heaps(struct store *store, size_t nodes)
     return error;
 }
 
+static int assign_id(struct store *store, struct node *node, uint64_t id)
+{
+    if (store->ledger && ledger_fit(store->ledger, MAX(store->ids.count + 1, ids_slot(id))) != 0)
+        return -ENOMEM;
+    return id ? ids_claim(&store->ids, node, id) : ids_assign(&store->ids, node);
+}
+
 struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t fixture)
 {
     struct node *node = calloc(1, sizeof *node);
     struct directory *directory = S_ISDIR(spec->mode) ? calloc(1, sizeof *directory) : NULL;
 
     if (!node || (S_ISDIR(spec->mode) && !directory) || fit_heaps(store, store->nodes + 1) != 0 ||
-        ids_assign(&store->ids, node) != 0) {
+        assign_id(store, node, spec->id) != 0) {
         free(directory);
         free(node);
         return NULL;
@@ -92,14 +112,16 @@ struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t
         node->device = spec->device;
     }
     store->nodes++;
-    node_charge(store, node, node_base_cost(spec->mode));
+    node_charge(store, node, node_base_cost(spec->mode) + node_surcharge(store));
+    note_change(store, node, CHANGE_BIRTH);
     return node;
 }
 
 void node_free(struct store *store, struct node *node)
 {
     node->pool = POOL_NONE; /* It is in one only at the store's end. */
-    node_charge(store, node, -(int64_t)node_cost(node));
+    node_charge(store, node, -(int64_t)(node_cost(node) + node_surcharge(store)));
+    note_change(store, node, CHANGE_NAMES);
     if (node_has_value(node)) {
         value_truncate(&node->value, 0);
     } else if (S_ISDIR(node->mode)) {

@@ -22,6 +22,8 @@ static bool changes_place(const struct entry *from, const struct node *to_parent
 
 static void arrive(struct store *store, struct node *old_parent, const struct entry *to)
 {
+    if (old_parent->fixture && !to->node->staged)
+        note_change(store, to->node, CHANGE_VOUCHED);
     tree_stamp(store, old_parent, to->node);
     tree_stamp(store, to->parent, to->node);
     event_for_name(store, CAUSE_SET, to);
@@ -84,7 +86,7 @@ static int replace(struct store *store, struct entry *from, struct entry *to)
 
     event_for_name(store, CAUSE_RENAMED, from);
     entry_replace(store, from, to);
-    replaced->ctime_ns = store->now.wall_ns;
+    node_stamp(store, replaced);
     arrive(store, from_parent, to);
     if (node_has_value(replaced) && node_has_value(node)) {
         lifetime_replace(store, node, replaced);

@@ -19,7 +19,9 @@ struct store *store_new(const struct store_config *config, struct instant now)
     for (size_t i = 0; i < POOL_KINDS; i++)
         store->pools[i].by_rank = (struct heap){.ids = &store->ids, .kind = HEAP_OF_POOL};
 
-    struct node *root = node_new(store, &config->root, 0);
+    store->ledger = config->persists ? ledger_new() : NULL;
+    struct node *root =
+        store->ledger || !config->persists ? node_new(store, &config->root, 0) : NULL;
     if (!root || !(root->name = calloc(1, sizeof *root->name + 1))) {
         store_free(store);
         return NULL;
@@ -36,6 +38,8 @@ void store_free(struct store *store)
     const struct node *root = ids_find(&store->ids, STORE_ROOT_ID);
     struct entry *root_name = root ? node_name(root, 0) : NULL;
 
+    ledger_free(store->ledger);
+    store->ledger = NULL;
     for (uint32_t slot = 1; slot <= store->ids.count; slot++) {
         struct node *node = ids_tenant(&store->ids, slot);
         if (node)

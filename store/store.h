@@ -44,6 +44,7 @@ struct node_spec {
     dev_t device;       /* for a device */
     const char *target; /* for a symbolic link */
     bool opens_at_once; /* A regular file's store_open is the very next call. */
+    uint64_t id;        /* of a node that is being loaded; otherwise 0 */
 };
 
 /* What became of a name. A rename is CAUSE_RENAMED for the old one and CAUSE_SET for the new. */
@@ -80,6 +81,7 @@ struct store_config {
     struct defaults root_defaults;
     uid_t owner;   /* of the mount */
     uint64_t seed; /* for hashing and sampling */
+    bool persists; /* It keeps track of its changes, for persist/persist.h. */
 };
 
 /* store.c: the whole */

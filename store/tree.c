@@ -55,9 +55,11 @@ int tree_check_removal(struct store *store, struct node *node, bool as_directory
     return 0;
 }
 
-void tree_stamp(const struct store *store, struct node *parent, struct node *node)
+void tree_stamp(struct store *store, struct node *parent, struct node *node)
 {
-    parent->mtime_ns = parent->ctime_ns = node->ctime_ns = store->now.wall_ns;
+    parent->mtime_ns = store->now.wall_ns;
+    node_stamp(store, parent);
+    node_stamp(store, node);
 }
 
 int store_lookup(struct store *store, struct node *parent, const char *name, struct node **node,
@@ -86,7 +88,8 @@ static int add_name(struct store *store, struct node *parent, const char *name, 
     const struct entry *entry = entry_add(store, parent, name, node);
     if (!entry)
         return -ENOMEM;
-    tree_stamp(store, parent, node);
+    if (!node->fixture)
+        tree_stamp(store, parent, node);
     if (!S_ISDIR(node->mode) && (node_links(node) > 1 || !S_ISREG(node->mode)))
         event_for_name(store, CAUSE_SET, entry); /* A new file is announced when it is closed. */
     return 0;
@@ -139,7 +142,7 @@ int store_create(struct store *store, struct node *parent, const char *name,
     if (error)
         return error;
 
-    uint64_t bytes = node_base_cost(spec->mode) + names_cost(strlen(name));
+    uint64_t bytes = node_base_cost(spec->mode) + node_surcharge(store) + names_cost(strlen(name));
     if (S_ISLNK(spec->mode))
         bytes += value_write_growth(&(struct value){0}, 0, spec->target, strlen(spec->target));
     if (needs_extras(parent, spec))

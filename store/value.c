@@ -14,11 +14,13 @@ struct range {
 struct extent {
     struct range range;
     char *data;
+    bool is_saved; /* and so is the hole before it */
 };
 
 struct extent_table {
     uint64_t data_cost;
     size_t count;
+    size_t saved_count;      /* The first so many are all saved. */
     struct extent extents[]; /* in order */
 };
 
@@ -42,9 +44,9 @@ static size_t count_of(const struct value *value)
 static struct extent extent_at(const struct value *value, size_t index)
 {
     if (index >= count_of(value))
-        return (struct extent){{UINT64_MAX, UINT64_MAX}, NULL};
+        return (struct extent){.range = {UINT64_MAX, UINT64_MAX}};
     return value->has_table ? value->table->extents[index]
-                            : (struct extent){{0, value->size}, value->data};
+                            : (struct extent){.range = {0, value->size}, .data = value->data};
 }
 
 /* The table grows by doubling, so its capacity follows from the count. */
@@ -142,6 +144,7 @@ static bool ensure_table(struct value *value)
         return false;
     table->data_cost = value_data_cost(value);
     table->count = count_of(value);
+    table->saved_count = 0;
     table->extents[0] = extent_at(value, 0);
     value->table = table;
     value->has_table = true;
@@ -173,7 +176,7 @@ static bool insert_extent(struct value *value, const struct step *step, bool zer
     }
     struct extent *extent = &value->table->extents[step->index];
     memmove(extent + 1, extent, (value->table->count - 1 - step->index) * sizeof *extent);
-    *extent = (struct extent){step->whole, data};
+    *extent = (struct extent){.range = step->whole, .data = data};
     return true;
 }
 
@@ -193,8 +196,15 @@ static bool widen_extent(struct extent *extent, struct range whole)
         memset(data, 0, lead);
     }
     memset(data + lead + old_length, 0, length_of(whole) - lead - old_length);
-    *extent = (struct extent){whole, data};
+    *extent = (struct extent){.range = whole, .data = data};
     return true;
+}
+
+static void unsave(struct extent_table *table, size_t index)
+{
+    if (index < table->count)
+        table->extents[index].is_saved = false;
+    table->saved_count = MIN(table->saved_count, index);
 }
 
 static uint64_t write_small(struct value *value, uint64_t offset, const char *data, uint64_t length)
@@ -225,6 +235,7 @@ uint64_t value_write(struct value *value, uint64_t offset, const char *data, uin
             break;
         value->table->data_cost +=
             allocation_cost(length_of(step.whole)) - allocation_cost(step.old_length);
+        unsave(value->table, step.index);
 
         if (data) {
             memcpy(value->table->extents[step.index].data + (step.piece.start - step.whole.start),
@@ -277,6 +288,7 @@ void value_punch(struct value *value, uint64_t start, uint64_t end)
     size_t next = first_ending_after(value, start);
     size_t kept = next;
     for (; next < table->count && table->extents[next].range.start < end; next++) {
+        unsave(table, next);
         struct extent extent = table->extents[next];
 
         table->data_cost -= allocation_cost(length_of(extent.range));
@@ -285,6 +297,8 @@ void value_punch(struct value *value, uint64_t start, uint64_t end)
         if (extent.data)
             table->extents[kept++] = extent;
     }
+    if (kept < next)
+        unsave(table, next);
     memmove(&table->extents[kept], &table->extents[next],
             (table->count - next) * sizeof(struct extent));
     resize_table(value, table->count - (next - kept));
@@ -345,4 +359,41 @@ void value_relocate(struct value *value)
         struct extent *extent = &value->table->extents[i];
         extent->data = relocated(extent->data, length_of(extent->range));
     }
+}
+
+size_t value_chunk_count(const struct value *value)
+{
+    return count_of(value);
+}
+
+struct chunk value_chunk(const struct value *value, size_t index)
+{
+    const struct extent extent = extent_at(value, index);
+    return (struct chunk){extent.range.start, length_of(extent.range), extent.data};
+}
+
+bool value_take_unsaved(struct value *value, size_t *index)
+{
+    struct extent_table *table = value->table;
+
+    while (table->saved_count < table->count) {
+        struct extent *extent = &table->extents[ *index = table->saved_count++];
+        if (!extent->is_saved)
+            return extent->is_saved = true;
+    }
+    return false;
+}
+
+bool value_is_saved_at(const struct value *value, uint64_t offset)
+{
+    return extent_at(value, first_ending_after(value, offset - offset % VALUE_WINDOW)).is_saved;
+}
+
+void value_set_saved(struct value *value, bool is_saved)
+{
+    if (!value->has_table)
+        return;
+    for (size_t i = 0; i < value->table->count; i++)
+        value->table->extents[i].is_saved = is_saved;
+    value->table->saved_count = is_saved ? value->table->count : 0;
 }

@@ -58,3 +58,22 @@ uint64_t value_seek(const struct value *value, uint64_t offset, bool hole);
 
 /* Moves its small allocations: see relocated. */
 void value_relocate(struct value *value);
+
+/*
+ * For keeping a copy elsewhere, an extent at a time. A value with a table knows which have changed
+ * since they were saved, and one that goes counts as a change to the next.
+ */
+
+struct chunk {
+    uint64_t offset;
+    size_t length;
+    const char *data;
+};
+
+size_t value_chunk_count(const struct value *value);
+struct chunk value_chunk(const struct value *value, size_t index);
+
+/* For a value with a table: finds the first unsaved chunk, which counts as saved from now on. */
+bool value_take_unsaved(struct value *value, size_t *index);
+bool value_is_saved_at(const struct value *value, uint64_t offset);
+void value_set_saved(struct value *value, bool is_saved);

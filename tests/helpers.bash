@@ -14,6 +14,7 @@ setup() {
     chmod 755 "$T"
     mkdir -m 1777 "$T/reports"
     M=$T/mnt
+    other_mounts=() # which the test made, and the teardown is to unmount
     PATH=$BUILD:$BUILD/tests:$PATH
     export LC_ALL=C TTLFS_DIR=$M
     export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan
@@ -34,11 +35,14 @@ teardown() {
             echo "the daemon of $mount died"
             failed=1
         fi
-        if ! wait_until timeout 40 ttlfs umount "$mount"; then
+        if ! wait_until timeout 40 ttlfs umount --force "$mount"; then
             fusermount3 -uz "$mount"
             failed=1
         fi
     done < <(awk -v top="$T/" '$3 == "fuse.ttlfs" && index($2, top) == 1 { print $2 }' /proc/mounts)
+    for mount in "${other_mounts[@]}"; do
+        umount "$mount" || failed=1
+    done
     if compgen -G "$T/reports/*" >/dev/null; then
         cat "$T"/reports/*
         failed=1

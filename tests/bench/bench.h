@@ -46,6 +46,7 @@ void section_shell(void);
 void section_idle(void);
 void section_memory(void);
 void section_hits(void);
+void section_persist(void);
 void section_events(void);
 void section_scale(void);
 
@@ -106,6 +107,7 @@ struct peer {
     const char *policy;
     bool expiring; /* Every key is written with a TTL of a day. */
     bool nested;   /* Keys lie two directories down. */
+    bool persists; /* in $DISK, under its path */
 
     char path[32]; /* its directory or socket */
     pid_t pid;
@@ -113,6 +115,10 @@ struct peer {
 
 void peer_start(struct peer *peer);
 void peer_stop(const struct peer *peer);
+
+/* A restart, which keeps its files. */
+void peer_halt(const struct peer *peer);
+void peer_resume(struct peer *peer);
 
 /* Changes a live setting of a ttlfs mount. */
 void peer_set(const struct peer *peer, const char *setting, const char *value);
@@ -175,6 +181,9 @@ double client_each(const struct client *client, call *action, size_t first, size
 
 /* Gives the keys below `count` one deadline, and returns just before it. Spares every nth, or 0. */
 void client_expire_together(struct client *client, size_t count, size_t spare_every);
+
+/* Writes a peer's size over and over, in values whose sizes shift. */
+void client_churn(const struct peer *peer);
 
 /* bystander.c */
 

@@ -2,6 +2,7 @@
 #include "tests/bench/bench.h"
 
 #define VALUES     4093 /* different ones, each a window on the same random bytes */
+#define KEY_BYTES  300  /* roughly what a key costs beside its value: only sets a phase's length */
 #define EDGE_BYTES 32
 #define RENAMED    500000000000 /* What rename adds to a key: more than any other in use. */
 
@@ -152,4 +153,22 @@ void client_expire_together(struct client *client, size_t count, size_t spare_ev
     }
     VERIFY(date_s() < client->deadline_s);
     sleep_s(client->deadline_s - date_s() - 0.05);
+}
+
+void client_churn(const struct peer *peer)
+{
+    static const size_t typical_bytes[] = {200, 5000, 70000, 1000, 500000, 2500, 20000};
+    struct client client = client_open(peer, 0);
+    unsigned seed = 1;
+    size_t key = 0;
+
+    for (size_t phase = 0; phase < COUNT_OF(typical_bytes); phase++) {
+        const size_t typical = MIN(typical_bytes[phase], peer->size_bytes / 16);
+        for (size_t left = peer->size_bytes / (typical + KEY_BYTES); left > 0; left--) {
+            client.value_bytes = typical / 2 + (size_t)rand_r(&seed) % typical;
+            call_put(&client, key++);
+        }
+    }
+    VERIFY(client_count(&client, EVICTED) > 0);
+    client_close(&client);
 }

@@ -12,6 +12,7 @@ static const struct section {
     {"idle", section_idle},
     {"memory", section_memory},
     {"hits", section_hits},
+    {"persist", section_persist},
     /* These two come last because they share a mount, which the second uses up. */
     {"events", section_events},
     {"scale", section_scale},

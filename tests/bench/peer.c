@@ -10,8 +10,10 @@
 const char *const kind_names[KINDS] = {"ttlfs", "Redis", "bindfs", "tmpfs"};
 
 static const char *const servers[KINDS] = {
-    [TTLFS] = "exec ttlfs mount -f $path -o size=$size,policy=$policy${ttl:+,ttl=$ttl}",
-    [REDIS] = "exec \"$REDIS_SERVER\" --port 0 --unixsocket $path --save '' --appendonly no "
+    [TTLFS] = "exec ttlfs mount -f $path -o size=$size,policy=$policy${ttl:+,ttl=$ttl}"
+              "${disk:+,persist=\"$disk/db\"}",
+    [REDIS] = "exec \"$REDIS_SERVER\" --port 0 --unixsocket \"$PWD/$path\" --save '' "
+              "${disk:+--dir \"$disk\" --appendonly yes --appendfsync everysec} "
               "--maxmemory $size --maxmemory-policy $policy >/dev/null",
     [BINDFS] = "mkdir $path $path.data; exec bindfs -f --no-allow-other $path.data $path",
 };
@@ -26,14 +28,14 @@ static bool is_up(const struct peer *peer)
            (S_ISSOCK(place.st_mode) || place.st_dev != scratch.st_dev);
 }
 
-static void start_server(struct peer *peer)
+void peer_resume(struct peer *peer)
 {
     char command[512];
 
-    FORMAT(command, "path=%s size=%zu policy=%s ttl=%s; %s", peer->path,
-           peer->size_bytes ? peer->size_bytes : AMPLE_BYTES,
+    FORMAT(command, "path=%s size=%zu policy=%s ttl=%s disk=%s; ${disk:+mkdir -p \"$disk\"}; %s",
+           peer->path, peer->size_bytes ? peer->size_bytes : AMPLE_BYTES,
            peer->policy ? peer->policy : "allkeys-lru", peer->expiring ? "1d" : "",
-           servers[peer->kind]);
+           peer->persists ? "$DISK/$path" : "", servers[peer->kind]);
     peer->pid = process_start(command);
     for (bool up = false; !up;) {
         up = is_up(peer);
@@ -49,18 +51,23 @@ void peer_start(struct peer *peer)
 
     FORMAT(peer->path, "%s-%u", kind_names[peer->kind], serial++);
     if (servers[peer->kind])
-        start_server(peer);
+        peer_resume(peer);
     else
         CHECK(mkdir(peer->path, 0700) == 0);
     if (peer->nested)
         process_run("mkdir -p %s/{0..%d}/{0..%d}", peer->path, FANOUT - 1, FANOUT - 1);
 }
 
-void peer_stop(const struct peer *peer)
+void peer_halt(const struct peer *peer)
 {
     if (peer->pid)
         CHECK(kill(peer->pid, SIGTERM) == 0 && waitpid(peer->pid, NULL, 0) == peer->pid);
-    process_run("rm -rf %s %s.data", peer->path, peer->path);
+}
+
+void peer_stop(const struct peer *peer)
+{
+    peer_halt(peer);
+    process_run("rm -rf %s %s.data \"${DISK:?}/%s\"", peer->path, peer->path, peer->path);
 }
 
 void peer_set(const struct peer *peer, const char *setting, const char *value)

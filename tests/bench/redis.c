@@ -9,6 +9,14 @@ static void redis_connect(struct client *client)
     client->redis = redisConnectUnix(client->peer->path);
     CHECK(client->redis && !client->redis->err);
     client->redis->reader->maxbuf = 0; /* Keep the buffer between large replies. */
+
+    for (bool is_loading = client->peer->persists; is_loading;) {
+        redisReply *reply = redisCommand(client->redis, "DBSIZE");
+        VERIFY(reply);
+        is_loading = reply->type == REDIS_REPLY_ERROR;
+        freeReplyObject(reply);
+        sleep_s(is_loading ? 0.005 : 0);
+    }
 }
 
 static void redis_disconnect(struct client *client)

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Runs the benchmark in a scratch directory, and leaves nothing behind but the chart.
 #
-#   SECTIONS       which to run, of: client shell idle memory hits events scale (default: all)
+#   SECTIONS       which to run, of: client shell idle memory hits persist events scale (default: all)
 #   QUICK=1        tiny counts, to see that the benchmark works
 #   REDIS_SERVER   the Redis or Valkey to run (default: redis-server)
 #   TRACES         a directory of NAME.txt or NAME.txt.xz, with a key's number on each line
 #   REQUESTS       how many of each trace to replay (default: 100000)
+#   DISK           a directory on a real disk, for the databases (default: /var/tmp)
 #   CHART          where to draw the chart (default: build/bench.svg)
 set -euo pipefail
 shopt -s nullglob
@@ -22,7 +23,8 @@ server=$(command -v "${REDIS_SERVER:-redis-server}") || {
 REDIS_SERVER=$(realpath --no-symlinks "$server") # Redis acts on the name that it is run by.
 POLICIES=$(ttlfs mount --help | grep -oE '(allkeys|volatile)-[a-z]+' | sort -u)
 scratch=$(mktemp -d /dev/shm/ttlfs-bench.XXXXXX)
-export REDIS_SERVER POLICIES TTLFS_DIR=$scratch/default LC_ALL=C
+DISK=$(mktemp -d "$(realpath "${DISK:-/var/tmp}")/ttlfs-bench.XXXXXX")
+export REDIS_SERVER POLICIES DISK TTLFS_DIR=$scratch/default LC_ALL=C
 unset TTLFS_TTL TTLFS_SCOPE
 
 # The servers die with bench. A mount stays only if its daemon crashed or is slow to go.
@@ -35,7 +37,7 @@ clean_up() {
     for mount in $(findmnt --list --noheadings --output TARGET | grep -F "$scratch/"); do
         fusermount3 -uzq "$mount" || true
     done
-    rm -rf --one-file-system "$scratch"
+    rm -rf --one-file-system "$scratch" "$DISK"
 }
 trap clean_up EXIT
 

@@ -5,7 +5,6 @@
 #define DEAD_KEYS    scaled(1000)
 #define PATIENCE_S   ((double)scaled(10000) / 1e3 + 0.5)
 #define CHURN_BYTES  (scaled(64) * MIB)
-#define KEY_BYTES    300 /* roughly what a key costs beside its value: only sets a phase's length */
 #define EXPIRE_BYTES scaled(200000000)
 #define SPARE_EVERY  100
 #define SETTLED_MIB  32
@@ -72,23 +71,11 @@ static void report_reclaim(void)
 /* Random eviction leaves survivors of each phase scattered among the next one's values. */
 static double churn_peak_mib(enum kind kind)
 {
-    static const size_t typical_bytes[] = {200, 5000, 70000, 1000, 500000, 2500, 20000};
     struct peer peer = {.kind = kind, .size_bytes = CHURN_BYTES, .policy = "allkeys-random"};
-    unsigned seed = 1;
-    size_t key = 0;
 
     peer_start(&peer);
-    struct client client = client_open(&peer, 0);
-    for (size_t phase = 0; phase < COUNT_OF(typical_bytes); phase++) {
-        const size_t typical = MIN(typical_bytes[phase], peer.size_bytes / 16);
-        for (size_t left = peer.size_bytes / (typical + KEY_BYTES); left > 0; left--) {
-            client.value_bytes = typical / 2 + (size_t)rand_r(&seed) % typical;
-            call_put(&client, key++);
-        }
-    }
-    VERIFY(client_count(&client, EVICTED) > 0);
+    client_churn(&peer);
     const double peak_mib = process_memory_mib(peer.pid, "VmHWM:");
-    client_close(&client);
     peer_stop(&peer);
     return peak_mib;
 }

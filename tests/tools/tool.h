@@ -16,6 +16,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "store/util.h"
 
 #define NAME_SIZE 64
@@ -43,6 +46,12 @@ static inline int number(const char *text)
     if (end == text || *end || value < 0 || value > INT32_MAX)
         errx(EXIT_FAILURE, "bad number '%s'", text);
     return (int)value;
+}
+
+/* A number that looks random, and follows from `number` alone. */
+static inline uint64_t scrambled(uint64_t number)
+{
+    return XXH3_64bits(&number, sizeof number);
 }
 
 /* Whether a call by path found its file. ENOENT is the only excuse. */

@@ -106,7 +106,7 @@ static void check_node(const struct store *store, const struct node *node, struc
     check_pool(store, node, tally);
 
     tally->nodes++;
-    tally->used_bytes += node_cost(node);
+    tally->used_bytes += node_cost(node) + (node->fixture ? 0 : node_surcharge(store));
     tally->keys += is_key;
     tally->keys_with_ttl += is_key && lifetime_own(store, node) != NEVER;
 }

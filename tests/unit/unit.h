@@ -12,6 +12,7 @@
 
 #include "store/internal.h"
 #include "store/parse.h"
+#include "store/persist/persist.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
@@ -45,6 +46,12 @@ extern struct world world;
 void world_begin(const char *policy, uint64_t size_bytes, uint64_t seed);
 int world_end(void **unused);
 
+/* A store of its own, on the world's clock. */
+struct store *another_store(struct store_settings settings, bool persists, uint64_t seed);
+
+/* A mebibyte and a bit of bytes that look random. */
+const char *noise(void);
+
 void let_pass(int64_t duration_ns);
 size_t below(size_t bound);
 
@@ -70,6 +77,10 @@ void assert_dies_in(const char *path, int64_t duration_ns);
 /* Compares the events since the last call. */
 void assert_events(const char *expected);
 
+/* chaos.c: each step is one random call, which may run out of memory, and then a check. */
+void chaos_begin(void);
+void chaos_step(void);
+
 /* check.c: recounts everything that the store keeps count of. */
 void store_check(const struct store *store);
 
@@ -84,6 +95,7 @@ int test_tree(void);
 int test_evict(void);
 int test_model(void);
 int test_chaos(void);
+int test_persist(void);
 
 /* A test that uses the world. */
 #define WORLD_TEST(function) cmocka_unit_test_teardown(function, world_end)

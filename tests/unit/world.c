@@ -27,18 +27,35 @@ static void on_removed(void *context, const struct node *node)
     assert_true(node->references > 0 && node_links(node) == 0);
 }
 
-void world_begin(const char *policy, uint64_t size_bytes, uint64_t seed)
+struct store *another_store(struct store_settings settings, bool persists, uint64_t seed)
 {
     const struct store_config config = {
-        .settings = {.size_bytes = size_bytes, .policy = policy_find(policy), .evict_cap = 0.5},
+        .settings = settings,
         .observer = {NULL, on_event, on_deadline_advanced, on_removed, on_removed},
         .root = {.mode = S_IFDIR | S_IRWXU},
         .seed = seed,
+        .persists = persists,
     };
+    return required(store_new(&config, world.now));
+}
+
+void world_begin(const char *policy, uint64_t size_bytes, uint64_t seed)
+{
+    const struct store_settings settings = {
+        .size_bytes = size_bytes, .policy = policy_find(policy), .evict_cap = 0.5};
 
     world_end(NULL);
     world = (struct world){.now = {HOUR, START_WALL_NS}, .random_state = {1, (uint16_t)seed, 2}};
-    world.store = required(store_new(&config, world.now));
+    world.store = another_store(settings, false, seed);
+}
+
+const char *noise(void)
+{
+    static char bytes[MIB + KIB];
+
+    for (size_t i = bytes[0] ? sizeof bytes : 0; i < sizeof bytes; i++)
+        bytes[i] = (char)(i * i / 7 + i / 251 + 1);
+    return bytes;
 }
 
 int world_end(void **unused)
@@ -120,14 +137,15 @@ int open_file(const char *path, int flags, struct node **node, store_handle *han
 
 int put(const char *path, size_t size)
 {
-    static char zeros[MIB];
+    static size_t calls;
     struct node *node;
     store_handle handle;
 
     const int error = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, &node, &handle);
     if (error)
         return error;
-    const ssize_t written = store_write(world.store, node, handle, zeros, size, 0);
+    const ssize_t written =
+        store_write(world.store, node, handle, noise() + calls++ % KIB, size, 0);
     store_close(world.store, node, handle);
     return (int)MIN(written, 0);
 }

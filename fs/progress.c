@@ -1,0 +1,39 @@
+#include "fs/progress.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "store/clock.h"
+
+#define PERIOD (200 * MILLISECOND)
+
+#define ERASE_LINE "\r\033[K"
+
+struct progress progress_begin(void)
+{
+    return (struct progress){.due_ns = clock_boot_ns() + PERIOD};
+}
+
+bool progress_is_due(struct progress *progress)
+{
+    const int64_t now_ns = clock_boot_ns();
+
+    if (now_ns < progress->due_ns)
+        return false;
+    progress->due_ns = now_ns + PERIOD;
+    return true;
+}
+
+void progress_show(struct progress *progress, const char *job, uint64_t done, uint64_t total)
+{
+    progress->is_shown = isatty(STDERR_FILENO);
+    if (progress->is_shown)
+        fprintf(stderr, ERASE_LINE "ttlfs: %s: %" PRIu64 " of %" PRIu64 " files", job, done, total);
+}
+
+void progress_end(const struct progress *progress)
+{
+    if (progress->is_shown)
+        fputs(ERASE_LINE, stderr);
+}

@@ -1,0 +1,198 @@
+/* The thread that writes changes behind to the database. It lets go of the lock for all its I/O. */
+#include "fs/fs.h"
+#include "fs/report.h"
+
+#define ROUND_PERIOD (500 * MILLISECOND)
+#define SWEEP_PERIOD (5 * SECOND)
+
+/* More than one request can write, or a round beside a stream of those might never end. */
+#define BATCH_BYTES (LARGEST_TRANSFER + LARGEST_TRANSFER / 2)
+
+/* A read changes only a key's rank, so reads are saved at leisure: this many in each sweep. */
+#define USES_PER_SWEEP 16384
+
+/* How far writers may get ahead of a round before they are held to half its speed. */
+#define ALLOWANCE_BYTES (16 << 20)
+#define LONGEST_DELAY   SECOND
+
+static void sweep(struct fs *fs, uint64_t uses)
+{
+    persist_begin_sweep(fs->writer.persist, fs->store, uses);
+    while (persist_sweep_next(fs->writer.persist, fs->store))
+        fs_yield(fs);
+}
+
+/* One round. `progress` may be null. */
+static int save(struct fs *fs, struct progress *progress)
+{
+    struct writer *writer = &fs->writer;
+    const struct backlog before = persist_backlog(fs->store);
+    int result;
+
+    writer->round_start_ns = writer->paced_until_ns = fs->now.boot_ns;
+    writer->paced_bytes = before.owed_bytes + ALLOWANCE_BYTES;
+    for (bool is_last = false; !is_last;) {
+        result = persist_gather(writer->persist, fs->store, BATCH_BYTES);
+        is_last = result == 0;
+        if (progress && progress_is_due(progress))
+            progress_show(progress, "saving", before.nodes - persist_backlog(fs->store).nodes,
+                          before.nodes);
+        fs_leave(fs);
+        result = MIN(result, 0) ?: persist_write(writer->persist, is_last);
+        if (result != 0)
+            (void)persist_abort(writer->persist); /* Closing the file would undo it too. */
+        fs_enter(fs);
+        is_last |= result != 0;
+    }
+    if (result == 0 && persist_round_bytes(writer->persist) > 0) {
+        writer->counters.persist_commits++;
+        writer->counters.persist_last_commit_ms = (uint64_t)(fs->now.wall_ns / MILLISECOND);
+    }
+    persist_settle(writer->persist, fs->store, result != 0);
+    writer->round_start_ns = NEVER;
+    return result;
+}
+
+int writer_save_all(struct fs *fs, struct progress *progress)
+{
+    sweep(fs, UINT64_MAX);
+    return save(fs, progress);
+}
+
+static void record(struct writer *writer, int *latest, int error)
+{
+    const int before = writer_error(writer);
+
+    *latest = error;
+    writer->counters.persist_errors += error != 0;
+    if (error && !before)
+        report("cannot save to %s: %s", writer->path, persist_explain(error));
+    else if (before && !writer_error(writer))
+        report("saving to %s works again", writer->path);
+}
+
+static void work(struct fs *fs)
+{
+    struct writer *writer = &fs->writer;
+    const uint64_t ticket = writer->tickets;
+    const bool saves_all = writer->is_asked_for_all;
+    const bool sweeps = fs->now.boot_ns >= writer->sweep_ns;
+
+    writer->is_asked_for_all = false;
+    if (sweeps) {
+        writer->sweep_ns = fs->now.boot_ns + SWEEP_PERIOD;
+        reaper_purge(fs); /* A dead key that nobody asks for must leave the disk all the same. */
+    }
+    if (sweeps && !saves_all)
+        sweep(fs, USES_PER_SWEEP);
+    record(writer, &writer->save_error, saves_all ? writer_save_all(fs, NULL) : save(fs, NULL));
+    writer->tickets_served = ticket;
+    park_release(fs, fs->now.boot_ns);
+
+    /* A failed round must give back the disk that it filled. */
+    if (sweeps || writer_error(writer)) {
+        fs_leave(fs);
+        const int error = persist_wipe(writer->persist);
+        fs_enter(fs);
+        record(writer, &writer->wipe_error, error);
+    }
+}
+
+static void *write_behind(void *context)
+{
+    struct fs *fs = context;
+    struct writer *writer = &fs->writer;
+
+    for (fs_enter(fs);;) {
+        const bool is_asked = writer->tickets > writer->tickets_served;
+        if (writer->stopping && !is_asked)
+            break;
+        if (!is_asked)
+            fs_wait(fs, &writer->wake, writer_error(writer) ? 4 * ROUND_PERIOD : ROUND_PERIOD);
+        if (!writer->stopping || writer->tickets > writer->tickets_served)
+            work(fs);
+    }
+    fs_leave(fs);
+    return NULL;
+}
+
+int writer_start(struct fs *fs)
+{
+    struct writer *writer = &fs->writer;
+
+    if (!writer->persist)
+        return 0;
+    const int error = persist_accept(writer->persist);
+    if (error)
+        return report("cannot use %s: %s", writer->path, persist_explain(error));
+    if ((errno = pthread_create(&writer->thread, NULL, write_behind, fs)) != 0)
+        return report("cannot start saving: %m");
+    writer->has_started = true;
+    return 0;
+}
+
+static void wake(struct writer *writer)
+{
+    if (pthread_cond_signal(&writer->wake) != 0)
+        abort();
+}
+
+void writer_stop(struct fs *fs)
+{
+    struct writer *writer = &fs->writer;
+
+    if (!writer->has_started)
+        return;
+    persist_begin_closing(writer->persist);
+    fs_enter(fs);
+    writer->stopping = true;
+    wake(writer);
+    fs_leave(fs);
+    if ((errno = pthread_join(writer->thread, NULL)) != 0)
+        report("cannot stop saving: %m");
+}
+
+uint64_t writer_ask(struct fs *fs, const struct node *node)
+{
+    struct writer *writer = &fs->writer;
+
+    if (node->fixture)
+        writer->is_asked_for_all = true;
+    else
+        persist_vouch(fs->store, node);
+    wake(writer);
+    return ++writer->tickets;
+}
+
+int64_t writer_pace(struct fs *fs)
+{
+    struct writer *writer = &fs->writer;
+
+    if (writer->round_start_ns == NEVER)
+        return 0;
+    const uint64_t owed_bytes = persist_backlog(fs->store).owed_bytes;
+    if (owed_bytes <= writer->paced_bytes)
+        return 0;
+
+    const double ns_per_byte = (double)(fs->now.boot_ns - writer->round_start_ns) /
+                               (double)(persist_round_bytes(writer->persist) + LARGEST_TRANSFER);
+    const double delay_ns = 2 * ns_per_byte * (double)(owed_bytes - writer->paced_bytes);
+
+    /* The time that the caller spent on its own counts towards its delay. */
+    writer->paced_until_ns = MAX(writer->paced_until_ns, fs->now.boot_ns - MILLISECOND) +
+                             (int64_t)MIN(delay_ns, (double)LONGEST_DELAY);
+    writer->paced_bytes = owed_bytes;
+    return writer->paced_until_ns;
+}
+
+struct persist_counters writer_counters(const struct fs *fs)
+{
+    const struct backlog backlog = persist_backlog(fs->store);
+    struct persist_counters counters = fs->writer.counters;
+
+    counters.persist_pending = backlog.nodes;
+    if (backlog.since_ns != NEVER)
+        counters.persist_lag_ms =
+            (uint64_t)((fs->now.boot_ns - backlog.since_ns) / MILLISECOND) + 1;
+    return counters;
+}

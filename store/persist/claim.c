@@ -1,0 +1,149 @@
+/*
+ * Taking possession of the file before SQLite sees it. SQLite would rewrite a foreign database just
+ * by closing it, and cannot tell a daemon that is serving from one that is about to let go.
+ */
+#include <endian.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "store/persist/internal.h"
+
+/* Bytes of the file to lock, far from SQLite's. */
+enum lock {
+    LOCK_OWNING,
+    LOCK_SERVING,
+};
+
+#define SAVING_PATIENCE (30 * SECOND)
+#define RETRY_US        2000
+
+/* Just after `umount`, or a kill, the last daemon may not have heard yet. */
+#define SERVING_PATIENCE (2 * SECOND)
+
+#define MAGIC "SQLite format 3"
+
+/* The start of every SQLite database. Numbers are big-endian. */
+struct header {
+    char magic[sizeof MAGIC];
+    uint16_t page_bytes;
+    char unused[10];
+    uint32_t pages;
+    char also_unused[28];
+    uint32_t user_version;
+    uint32_t vacuums;
+    uint32_t application_id;
+};
+
+static struct flock lock_on(enum lock byte, short type)
+{
+    return (struct flock){.l_type = type, .l_start = byte, .l_len = 1};
+}
+
+static int set_lock(int file, enum lock byte, short type)
+{
+    const struct flock lock = lock_on(byte, type);
+    return fcntl(file, F_OFD_SETLK, &lock) == 0 ? 0 : errno == EACCES ? -EAGAIN : -errno;
+}
+
+static int await_locks(int file)
+{
+    const int64_t start_ns = clock_boot_ns();
+    int error;
+
+    while ((error = set_lock(file, LOCK_OWNING, F_WRLCK)) == -EAGAIN) {
+        struct flock serving = lock_on(LOCK_SERVING, F_WRLCK);
+        const int64_t waited_ns = clock_boot_ns() - start_ns;
+
+        if (fcntl(file, F_OFD_GETLK, &serving) != 0)
+            return -errno;
+        if (serving.l_type != F_UNLCK && waited_ns > SERVING_PATIENCE)
+            return IN_USE;
+        if (waited_ns > SAVING_PATIENCE)
+            return STILL_SAVING;
+        (void)usleep(RETRY_US);
+    }
+    return error ?: set_lock(file, LOCK_SERVING, F_WRLCK);
+}
+
+void persist_begin_closing(const struct persist *persist)
+{
+    (void)set_lock(persist->file, LOCK_SERVING, F_UNLCK); /* At worst, the next is refused. */
+}
+
+static bool has_sibling(const struct persist *persist, const char *suffix)
+{
+    char path[PATH_MAX + sizeof "-journal"];
+    struct stat status;
+
+    snprintf(path, sizeof path, "%s%s", persist->path, suffix);
+    return stat(path, &status) == 0 && status.st_size > 0;
+}
+
+static int check_header(struct persist *persist)
+{
+    struct header header = {0};
+    struct stat status;
+
+    if (fstat(persist->file, &status) != 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return FOREIGN;
+    persist->had_log = has_sibling(persist, "-wal");
+    /* A log without its file was left by whoever removed that to start afresh. */
+    if (status.st_size == 0)
+        return persist->had_log && !persist->was_made ? DAMAGED : 0;
+
+    const ssize_t length = pread(persist->file, &header, sizeof header, 0);
+    if (length < 0)
+        return -errno;
+    if (memcmp(header.magic, MAGIC, MIN((size_t)length, sizeof MAGIC)) != 0)
+        return FOREIGN;
+    if (length < (ssize_t)sizeof header)
+        return DAMAGED;
+    if (be32toh(header.application_id) != APPLICATION_ID)
+        return FOREIGN;
+    if (be32toh(header.user_version) > FORMAT_VERSION)
+        return TOO_NEW;
+
+    const bool may_be_unfinished = persist->had_log || has_sibling(persist, "-journal");
+    const off_t expected_bytes = (off_t)be32toh(header.pages) * be16toh(header.page_bytes);
+    return status.st_size < expected_bytes && !may_be_unfinished ? DAMAGED : 0;
+}
+
+int claim_file(struct persist *persist)
+{
+    const int flags = O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+
+    persist->file = open(persist->path, flags | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+    const bool is_new = persist->file >= 0;
+    if (!is_new && errno == EEXIST)
+        persist->file = open(persist->path, flags);
+    if (persist->file < 0)
+        return -errno;
+
+    const int error = await_locks(persist->file);
+    /* Another daemon may have got in between, and even have come and gone. */
+    persist->was_made = is_new && !error && lseek(persist->file, 0, SEEK_END) == 0;
+    return error ?: claim_stands(persist) ? check_header(persist) : MOVED;
+}
+
+bool claim_stands(const struct persist *persist)
+{
+    struct stat named;
+    struct stat held;
+
+    return stat(persist->path, &named) == 0 && fstat(persist->file, &held) == 0 &&
+           named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+int claim_privacy(const struct persist *persist)
+{
+    const char *log = sqlite3_filename_wal(sqlite3_db_filename(persist->database, "main"));
+
+    if (fchmod(persist->file, S_IRUSR | S_IWUSR) != 0 ||
+        (chmod(log, S_IRUSR | S_IWUSR) != 0 && errno != ENOENT))
+        return -errno;
+    return 0;
+}

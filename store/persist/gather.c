@@ -1,0 +1,258 @@
+/* Turning the ledger's queue into batches, and finding what else should join it. */
+#include "store/persist/internal.h"
+
+/* One step holds up requests for a fraction of a millisecond. */
+#define BATCH_NODES 1024
+#define SWEEP_STEP  16384
+
+/* A fill that this many sweeps have seen gives up the value that it replaced. */
+#define MOST_SWEEPS 6
+
+/* About how much less a key takes in the file than in memory. */
+#define MEMORY_OVERHEAD 190
+
+#define REPACKING_SLACK (8 << 20)
+
+/* The last offset in a chunk's window, or -1 before the first chunk. */
+static int64_t window_end(const struct node *node, size_t chunks)
+{
+    return chunks ? (int64_t)(value_chunk(&node->value, chunks - 1).offset | (VALUE_WINDOW - 1))
+                  : -1;
+}
+
+static void drop_chunks(struct batch *batch, uint32_t slot, int64_t after, int64_t last)
+{
+    batch_add(batch, DROP_CHUNKS, &(struct row){.numbers = {slot, after, last}});
+}
+
+static void drop_lists(struct batch *batch, uint32_t slot, const struct account *account)
+{
+    const struct row row = {.numbers = {slot}};
+
+    if (account->has_lists) {
+        batch_add(batch, DROP_LINKS, &row);
+        batch_add(batch, DROP_ATTRIBUTES, &row);
+    }
+}
+
+static void set_row(struct ledger *ledger, struct account *account, bool has_row)
+{
+    ledger->rows += (uint32_t)(has_row - account->has_row);
+    account->has_row = has_row;
+    account->is_outdated = false;
+}
+
+/* Drops all that the slot has, and saves its stand-in if there is one. */
+static void replace_rows(struct ledger *ledger, uint32_t slot, struct batch *batch)
+{
+    struct account *account = &ledger->accounts[slot];
+    const struct stand_in *stand_in = ledger_stand_in(ledger, slot);
+
+    drop_lists(batch, slot, account);
+    if (account->has_chunks)
+        drop_chunks(batch, slot, -1, INT64_MAX);
+    if (stand_in)
+        batch_add_all(batch, &stand_in->rows);
+    else if (account->has_row)
+        batch_add(batch, DROP_NODE, &(struct row){.numbers = {slot}});
+    account->has_lists = account->has_chunks = stand_in;
+    account->has_new_value = true;
+    set_row(ledger, account, stand_in);
+}
+
+/* Returns false if the batch filled up first. */
+static bool save_chunks(struct node *node, struct account *account, struct batch *batch)
+{
+    for (size_t index; !batch_is_full(batch);) {
+        if (!value_take_unsaved(&node->value, &index))
+            return true;
+        if (account->has_chunks)
+            drop_chunks(batch, ids_slot(node->id), window_end(node, index),
+                        window_end(node, index + 1));
+        describe_chunk(node, index, batch);
+    }
+    account->has_chunks = account->is_outdated = true;
+    return false;
+}
+
+static bool save_node(struct store *store, struct node *node, struct batch *batch)
+{
+    const uint32_t slot = ids_slot(node->id);
+    struct account *account = &store->ledger->accounts[slot];
+    const bool has_table = node_has_value(node) && node->value.has_table;
+
+    if (has_table && !save_chunks(node, account, batch))
+        return false;
+    if (account->has_chunks && (account->has_new_value || !has_chunks(node)))
+        drop_chunks(batch, slot, window_end(node, has_table ? value_chunk_count(&node->value) : 0),
+                    INT64_MAX);
+    drop_lists(batch, slot, account);
+    describe_node(store, node, account->has_new_value, batch);
+
+    account->has_lists = has_lists(node);
+    account->has_chunks = has_chunks(node);
+    account->has_new_value = false;
+    set_row(store->ledger, account, true);
+    return true;
+}
+
+/* Returns false if some of it is left for the next batch. */
+static bool gather_slot(struct store *store, uint32_t slot, struct batch *batch)
+{
+    struct ledger *ledger = store->ledger;
+    struct account *account = &ledger->accounts[slot];
+    struct node *node = ids_tenant(&store->ids, slot);
+    const bool has_place = node && has_place_in_file(node);
+    const bool is_withheld = has_place && ledger_withholds(ledger, node);
+
+    if (has_place && !is_withheld) {
+        account->round = ledger->round;
+        if (!save_node(store, node, batch))
+            return false;
+    } else if (!is_withheld || account->is_outdated) {
+        account->round = ledger->round;
+        replace_rows(ledger, slot, batch);
+    }
+    ledger_drop_stand_in(ledger, slot);
+    /* A fill that no handle has claimed ends unnoticed, so the sweep looks at those too. */
+    ledger_mark(ledger, slot, false, is_withheld && (account->has_row || node->unclaimed));
+    return true;
+}
+
+int persist_gather(struct persist *persist, struct store *store, size_t enough_bytes)
+{
+    struct ledger *ledger = store->ledger;
+    struct batch *batch = &persist->batch;
+
+    batch_clear(batch);
+    batch->enough_bytes = enough_bytes;
+    for (int nodes = 0; ledger->first && nodes < BATCH_NODES && !batch_is_full(batch) &&
+                        gather_slot(store, ledger->first, batch);
+         nodes++)
+        ledger_dequeue(ledger);
+
+    persist->round_bytes += batch->length;
+    if (!ledger->first) {
+        ledger->gathered_since_ns = MIN(ledger->gathered_since_ns, ledger->queued_since_ns);
+        ledger->queued_since_ns = NEVER;
+    }
+    if (!ledger->first && persist->round_bytes > 0) {
+        describe_mount(store, &persist->mount);
+        batch_add(batch, PUT_MOUNT, &persist->mount);
+    }
+    return batch->has_failed ? -ENOMEM : ledger->first != 0;
+}
+
+void persist_settle(struct persist *persist, struct store *store, bool has_failed)
+{
+    struct ledger *ledger = store->ledger;
+
+    if (has_failed) {
+        for (uint32_t slot = 1; slot < ledger->count; slot++) {
+            if (ledger->accounts[slot].round == ledger->round)
+                ledger_distrust(store, slot);
+        }
+        ledger->queued_since_ns = MIN(ledger->queued_since_ns, ledger->gathered_since_ns);
+    }
+    if (persist->round_bytes > 0 && !has_failed)
+        ledger->round = ledger->round % UINT8_MAX + 1;
+    ledger->gathered_since_ns = NEVER;
+    persist->round_bytes = 0;
+    persist->starts_afresh = false;
+    if (persist->batch.capacity > 2 * persist->batch.enough_bytes) /* after many attributes */
+        batch_free(&persist->batch);
+}
+
+uint64_t persist_round_bytes(const struct persist *persist)
+{
+    return persist->round_bytes;
+}
+
+/* SQLite leaves a page as it is until two thirds of it are free. */
+static bool is_worth_repacking(const struct persist *persist, const struct store *store)
+{
+    const struct counters *counters = &store->counters;
+    const uint64_t row_bytes = counters->used_bytes - counters->keys * MEMORY_OVERHEAD;
+
+    return persist->file_bytes > 2 * row_bytes + REPACKING_SLACK && !store->ledger->queued &&
+           store->freed_bytes - persist->freed_at_repacking > persist->file_bytes / 4;
+}
+
+void persist_begin_sweep(struct persist *persist, struct store *store, uint64_t uses)
+{
+    persist->starts_afresh = is_worth_repacking(persist, store);
+    if (persist->starts_afresh)
+        persist->freed_at_repacking = store->freed_bytes;
+    persist->sweep_slot = persist->sweep_resumes;
+    persist->sweep_count = store->ledger->count;
+    persist->sweep_left =
+        persist->starts_afresh || store->ledger->to_sweep ? store->ledger->count : 0;
+    persist->sweep_uses = uses;
+}
+
+static void sweep_slot(struct persist *persist, struct store *store, uint32_t slot)
+{
+    struct account *account = &store->ledger->accounts[slot];
+    struct node *node = ids_tenant(&store->ids, slot);
+
+    if (persist->starts_afresh && account->has_row) {
+        account->round = store->ledger->round;
+        ledger_distrust(store, slot);
+    }
+    if (account->is_used && persist->sweep_uses > 0) {
+        ledger_enqueue(store, slot);
+        if (--persist->sweep_uses == 0)
+            persist->sweep_resumes = slot;
+    }
+    if (account->keeps_old_value && node) {
+        lifetime_lapse(store, node);
+        if (++account->sweeps >= MOST_SWEEPS)
+            ledger_distrust(store, slot);
+    }
+}
+
+bool persist_sweep_next(struct persist *persist, struct store *store)
+{
+    for (int step = 0; step < SWEEP_STEP && persist->sweep_left > 0; step++) {
+        const uint32_t slot = persist->sweep_slot =
+            (persist->sweep_slot + 1) % persist->sweep_count;
+        const struct account *account = &store->ledger->accounts[slot];
+
+        if (account->is_used || account->keeps_old_value || persist->starts_afresh)
+            sweep_slot(persist, store, slot);
+        persist->sweep_left--;
+    }
+    return persist->sweep_left > 0;
+}
+
+void persist_vouch(struct store *store, const struct node *node)
+{
+    if (ledger_withholds(store->ledger, node))
+        note_change(store, node, CHANGE_VOUCHED);
+}
+
+void persist_take_leave(struct store *store, bool were_files_closed)
+{
+    for (uint32_t slot = 1; slot <= store->ids.count; slot++) {
+        struct node *node = ids_tenant(&store->ids, slot);
+        if (!node)
+            continue;
+        node->references = 0;
+        if (were_files_closed)
+            persist_vouch(store, node);
+    }
+    while (store_expire_next(store))
+        continue;
+    ledger_enqueue(store, STORE_ROOT_ID); /* for the mount's row */
+}
+
+struct backlog persist_backlog(const struct store *store)
+{
+    const struct ledger *ledger = store->ledger;
+
+    return (struct backlog){
+        .nodes = ledger->queued,
+        .since_ns = MIN(ledger->queued_since_ns, ledger->gathered_since_ns),
+        .owed_bytes = ledger->owed_bytes,
+    };
+}

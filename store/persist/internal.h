@@ -1,0 +1,91 @@
+/* What the files of persist/ share among themselves. */
+#pragma once
+
+#include <errno.h>
+#include <sqlite3.h>
+
+#include "store/internal.h"
+#include "store/persist/persist.h"
+
+/* The errors that are ours. */
+#define DAMAGED      (-EUCLEAN)
+#define FOREIGN      (-EMEDIUMTYPE)
+#define TOO_NEW      (-EPROTONOSUPPORT)
+#define IN_USE       (-EBUSY)
+#define STILL_SAVING (-ETIMEDOUT)
+#define TOO_LARGE    (-EOVERFLOW)
+#define MOVED        (-EIDRM)
+
+struct persist {
+    char *path;
+    int file; /* for our locks. Closing it would drop SQLite's too. */
+    bool was_made, had_log, is_accepted;
+    sqlite3 *database;
+    sqlite3_stmt *statements[STATEMENTS];
+
+    struct batch batch;
+    uint64_t round_bytes;
+    bool starts_afresh;  /* The round first empties the tables. */
+    bool has_leftovers;  /* for persist_wipe */
+    uint64_t file_bytes; /* after the last wipe */
+    uint64_t freed_at_repacking;
+    struct row mount; /* as it will next be saved */
+
+    uint32_t sweep_slot;
+    uint32_t sweep_count;
+    uint32_t sweep_left;
+    uint32_t sweep_resumes;
+    uint64_t sweep_uses;
+};
+
+/* claim.c */
+
+/* Opens or makes the file, waits for its locks, and looks at its header. */
+int claim_file(struct persist *persist);
+bool claim_stands(const struct persist *persist);
+
+/* Makes it and its log private. */
+int claim_privacy(const struct persist *persist);
+
+/* database.c */
+
+/* Says which node a GET of parts is for. */
+int database_query(const struct persist *persist, enum statement statement, uint32_t slot);
+
+/* Returns 1 with the next row, which is good until the next call, or 0 after the last. */
+int database_next(const struct persist *persist, enum statement statement, struct row *row);
+
+/* wipe.c */
+
+#define PAGE_BYTES 4096
+
+/* Below this, no page that begins with a page's number can pass for a table's leaf: 832 GiB. */
+#define MOST_PAGES 0x0cffffff
+
+/* The name of the VFS to open the file with, or null if it cannot be had. */
+const char *wiping_vfs(void);
+
+/* describe.c */
+
+/* A directory that has expired keeps its place until it is empty. */
+bool has_place_in_file(const struct node *node);
+
+/* Whether its value lies in chunks rather than in its row. */
+bool has_chunks(const struct node *node);
+bool has_lists(const struct node *node);
+
+/* Adds the node's row, links and attributes, and if `with_value` a small value's chunk. */
+void describe_node(const struct store *store, const struct node *node, bool with_value,
+                   struct batch *batch);
+void describe_chunk(const struct node *node, size_t index, struct batch *batch);
+void describe_mount(const struct store *store, struct row *row);
+
+/* The other way: all but the names, attributes and value. The node has extras if it is idle. */
+void restore_node(struct store *store, struct node *node, const struct row *row);
+void restore_mount(struct store *store, const struct row *row);
+
+/* The root's part of a mount's row, from a store that is new. */
+void describe_root_options(const struct store *store, struct row *row);
+
+/* Gives the root those of its options that are not what they were. */
+void restore_root_options(struct store *store, const struct row *old, const struct row *new);

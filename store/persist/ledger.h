@@ -1,0 +1,96 @@
+/*
+ * What the database does not have yet. What waits to be written is the store's own data, so all
+ * that is kept here is an account for each slot of the ids, and a queue of those that have changed.
+ * A node's row is keyed by its slot, so a node that has gone needs nothing more.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "store/persist/batch.h"
+
+struct node;
+struct store;
+struct value;
+
+enum change {
+    CHANGE_USE, /* only its rank and atime */
+    CHANGE_METADATA,
+    CHANGE_VALUE,
+    CHANGE_NAMES,
+    CHANGE_BIRTH,
+    CHANGE_REFILL,  /* It is about to be truncated by an open. */
+    CHANGE_VOUCHED, /* Its fill need not end for it to be saved. */
+};
+
+struct account {
+    uint32_t next;  /* in the queue */
+    uint8_t round;  /* the last that wrote for it, or 0. They count to 255 and start again. */
+    uint8_t sweeps; /* that have found it withheld */
+
+    bool is_queued : 1;
+    bool is_used : 1;
+    bool has_new_value : 1;
+    bool is_vouched : 1;
+    bool is_outdated : 1; /* Its rows are not the node as it was before its fill. */
+    bool has_stand_in : 1;
+    bool has_row : 1; /* These three say what the database may have. */
+    bool has_lists : 1;
+    bool has_chunks : 1;
+    bool keeps_old_value : 1; /* while it is withheld */
+};
+
+/* A small node's rows as they would have been before its fill, had there been time to save them. */
+struct stand_in {
+    uint32_t slot; /* or 0 */
+    struct batch rows;
+};
+
+#define STAND_INS 32
+
+struct ledger {
+    struct account *accounts; /* by slot */
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t first, last; /* of the queue, or 0 */
+    uint32_t queued;
+    uint32_t to_sweep; /* how many are used, plus how many keep an old value */
+    uint32_t rows;
+    uint8_t round;
+    bool is_muted; /* while a load restores a node */
+
+    int64_t queued_since_ns;   /* or NEVER */
+    int64_t gathered_since_ns; /* the same for what is gathered, but not committed */
+    uint64_t owed_bytes;
+    int64_t epoch_ns; /* Stored deadlines are boot times plus this. */
+    struct stand_in stand_ins[STAND_INS];
+};
+
+/* Returns null if memory ran out. */
+struct ledger *ledger_new(void);
+void ledger_free(struct ledger *ledger);
+
+/* Opens accounts up to this slot. Returns 0 or -ENOMEM. */
+int ledger_fit(struct ledger *ledger, uint32_t slot);
+
+void ledger_note(struct store *store, const struct node *node, enum change change);
+void ledger_enqueue(struct store *store, uint32_t slot);
+void ledger_dequeue(struct ledger *ledger);
+
+/* Just before a write. */
+void ledger_owe_write(struct ledger *ledger, const struct value *value, uint64_t offset,
+                      uint64_t length);
+
+/* Whether its value may be half written, and so must not be saved. */
+bool ledger_withholds(const struct ledger *ledger, const struct node *node);
+
+/* Sets the two marks that a sweep looks for. */
+void ledger_mark(struct ledger *ledger, uint32_t slot, bool is_used, bool keeps_old_value);
+
+/* Returns null if the slot has none. */
+struct stand_in *ledger_stand_in(struct ledger *ledger, uint32_t slot);
+void ledger_drop_stand_in(struct ledger *ledger, uint32_t slot);
+
+/* Nothing that the database has for the slot can be relied on. */
+void ledger_distrust(struct store *store, uint32_t slot);

@@ -1,0 +1,82 @@
+/*
+ * Keeping a store in an SQLite database. docs/persistence.md has the format.
+ *
+ * Changes are saved in rounds, each one transaction. A round gathers a batch of what has changed,
+ * writes it, and goes on until one batch has taken all that is left. What changes meanwhile is
+ * gathered again. So nothing is copied in advance, and a commit is the store exactly as it stood at
+ * the last gathering, but for values that were still being filled.
+ *
+ * Calls that take the store are the store's calls: brief, and one at a time. The others wait for
+ * the disk, and are for one thread. Errors are negative errnos, for persist_explain.
+ */
+#pragma once
+
+#include "store/store.h"
+
+struct persist;
+
+/* database.c */
+
+/*
+ * Opens the file, or makes it, and locks it. It may wait for a daemon that is still saving. A file
+ * is not changed until persist_accept.
+ */
+int persist_open(const char *path, struct persist **persist);
+int persist_accept(struct persist *persist);
+
+/* From now on, another daemon that wants the file waits for it rather than being refused. */
+void persist_begin_closing(const struct persist *persist);
+
+/* Leaves the log behind only if something is amiss: if not `is_saved`, or if this fails. */
+int persist_close(struct persist *persist, bool is_saved);
+
+/* Writes the batch, and commits after the round's last. If either this or a gathering fails, abort.
+ */
+int persist_write(struct persist *persist, bool is_last);
+int persist_abort(const struct persist *persist);
+
+/* Between rounds: leaves no trace of what was removed, and shrinks the file. */
+int persist_wipe(struct persist *persist);
+
+const char *persist_explain(int error);
+
+/* load.c */
+
+/* Told now and then how far a load has come. Returns false to cancel it. */
+typedef bool progress_watcher(void *context, uint64_t done, uint64_t total);
+
+/* Fills a store that is new, and trims what does not fit. After a failure, free the store. */
+int persist_load(struct persist *persist, struct store *store, progress_watcher *watch,
+                 void *context);
+
+/* gather.c */
+
+/* Takes a batch of about `enough_bytes`. Returns 1 if more are to come, 0 if not, or -ENOMEM. */
+int persist_gather(struct persist *persist, struct store *store, size_t enough_bytes);
+
+/* Ends the round. If it failed, what it took counts as unsaved again. */
+void persist_settle(struct persist *persist, struct store *store, bool has_failed);
+
+/* What the round has gathered so far. */
+uint64_t persist_round_bytes(const struct persist *persist);
+
+/*
+ * Between rounds: a pass over all nodes, in steps until one returns false. It sends up to `uses`
+ * nodes that were only read to the next round, and gives up the old values of long fills.
+ */
+void persist_begin_sweep(struct persist *persist, struct store *store, uint64_t uses);
+bool persist_sweep_next(struct persist *persist, struct store *store);
+
+/* The node's value is to be saved as it stands, even if it is still being filled. */
+void persist_vouch(struct store *store, const struct node *node);
+
+/* Before the last round. The client is told nothing more, and no key that has died is kept. */
+void persist_take_leave(struct store *store, bool were_files_closed);
+
+struct backlog {
+    uint64_t nodes;      /* that wait to be gathered */
+    int64_t since_ns;    /* when the oldest change that is not committed was made, or NEVER */
+    uint64_t owed_bytes; /* roughly all that changes have ever called for writing */
+};
+
+struct backlog persist_backlog(const struct store *store);

@@ -1,0 +1,60 @@
+#include "store/persist/schema.h"
+
+#include <endian.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define IS_DIRECTORY "mode & 61440 = 16384"
+
+/* Users' bytes are kept out of the indexes, so that wipe.c has only one kind of page to clean. */
+const char schema_creation[] =
+    "CREATE TABLE mount (id INTEGER PRIMARY KEY, nodes INT, saved INT, skew INT,"
+    " ticks INT, turnover INT, main_end INT, share_shift INT,"
+    " mode INT, uid INT, gid INT, ttl INT, idle INT, policy BLOB, checksum INT);"
+    "CREATE TABLE node (id INTEGER PRIMARY KEY, generation INT, parent INT,"
+    " mode INT, uid INT, gid INT, atime INT, mtime INT, ctime INT, size INT,"
+    " expires INT, ttl INT, idle INT, closed INT, flags INT, rank INT, parts INT,"
+    " name BLOB, data BLOB, checksum INT);"
+    "CREATE INDEX directory ON node (id) WHERE " IS_DIRECTORY ";"
+    "CREATE TABLE link (node INT, position INT, parent INT, name BLOB, checksum INT,"
+    " UNIQUE (node, position));"
+    "CREATE TABLE attribute (node INT, position INT, name BLOB, data BLOB, checksum INT,"
+    " UNIQUE (node, position));"
+    "CREATE TABLE chunk (node INT, position INT, data BLOB, checksum INT,"
+    " UNIQUE (node, position));";
+
+const char schema_emptying[] =
+    "DELETE FROM node; DELETE FROM link; DELETE FROM attribute; DELETE FROM chunk;";
+
+const struct statement_form statement_forms[STATEMENTS] = {
+    [PUT_MOUNT] = {"REPLACE INTO mount VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?, ?, ?)", MOUNT_NUMBERS, 1},
+    [PUT_NODE] = {"REPLACE INTO node VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?, ?,?, ?)",
+                  NODE_NUMBERS, 2},
+    [PUT_LINK] = {"INSERT INTO link VALUES (?,?,?, ?, ?)", 3, 1},
+    [PUT_ATTRIBUTE] = {"INSERT INTO attribute VALUES (?,?, ?,?, ?)", 2, 2},
+    [PUT_CHUNK] = {"INSERT INTO chunk VALUES (?,?, ?, ?)", 2, 1},
+    [DROP_NODE] = {"DELETE FROM node WHERE id = ?", 1, 0},
+    [DROP_LINKS] = {"DELETE FROM link WHERE node = ?", 1, 0},
+    [DROP_ATTRIBUTES] = {"DELETE FROM attribute WHERE node = ?", 1, 0},
+    [DROP_CHUNKS] = {"DELETE FROM chunk WHERE node = ? AND position > ? AND position <= ?", 3, 0},
+    [GET_MOUNT] = {"SELECT * FROM mount", MOUNT_NUMBERS, 1},
+    [GET_DIRECTORIES] = {"SELECT * FROM node WHERE " IS_DIRECTORY, NODE_NUMBERS, 2},
+    [GET_NODES] = {"SELECT * FROM node", NODE_NUMBERS, 2},
+    [GET_LINKS] = {"SELECT * FROM link WHERE node = ? ORDER BY position", 3, 1},
+    [GET_ATTRIBUTES] = {"SELECT * FROM attribute WHERE node = ? ORDER BY position DESC", 2, 2},
+    [GET_CHUNKS] = {"SELECT * FROM chunk WHERE node = ? ORDER BY position", 2, 1},
+};
+
+int64_t row_checksum(enum statement statement, const struct row *row)
+{
+    const struct statement_form *form = &statement_forms[statement];
+    uint64_t numbers[NODE_NUMBERS] = {0};
+
+    for (int i = 0; i < form->numbers; i++)
+        numbers[i] = htole64((uint64_t)row->numbers[i]);
+    uint64_t sum = XXH3_64bits(numbers, (size_t)form->numbers * sizeof *numbers);
+    for (int i = 0; i < form->blobs; i++)
+        sum = XXH3_64bits_withSeed(row->blobs[i].data, row->blobs[i].length, sum);
+    return (int32_t)sum;
+}

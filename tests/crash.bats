@@ -1,0 +1,211 @@
+#!/usr/bin/env bats
+# persist= when things go wrong: kills, full disks, and files that must be refused.
+
+load helpers
+load persisting
+
+# CRASH_ROUNDS=1000 runs it long.
+@test "after kill -9 at any moment, the mount is in one earlier state with all that was synced" {
+    local -i kept=0
+    mount_persistent
+    RANDOM=1
+    for ((round = 1; round <= ${CRASH_ROUNDS:-20}; round++)); do
+        pid=$(counter pid)
+        rm -f said
+        in_background crash work "$M" record "$round" >said
+        wait_until test -s said
+        let_pass $((RANDOM % (round % 4 ? 150 : 800)))
+        kill -KILL "$pid"
+        wait "$!"
+        background_pids=()
+        mount_persistent
+        kept+=$(crash check "$M" record)
+    done
+    unmount_fs
+    assert_equal "$(sqlite3 db 'PRAGMA integrity_check')" ok
+    echo "# $kept steps were kept" >&3
+    ((kept > 1000))
+}
+
+@test "a change is saved without being asked for" {
+    mount_persistent
+    echo v >"$M/key"
+    wait_until is_saved
+    crash_and_remount
+    assert_value "$M/key" v
+}
+
+@test "a fill that had not ended comes back as it was, unless it was synced" {
+    mount_persistent
+    echo old >"$M/key"
+    exec 7>"$M/key" 8>"$M/new" 9>"$M/synced"
+    echo half >&7
+    echo half >&8
+    echo whole >&9
+    sync "$M/synced"
+    crash_and_remount
+    assert_names "$M" key synced
+    assert_value "$M/key" old
+    assert_value "$M/synced" whole
+}
+
+@test "a synchronous write is committed before it returns" {
+    mount_persistent
+    mkfifo input
+    in_background dd if=input of="$M/key" oflag=dsync bs=6 status=none
+    exec 7>input
+    echo first >&7
+    echo again >&7
+    has_both() { [[ $(cat "$M/key") == *again ]]; }
+    wait_until has_both
+    crash_and_remount
+    assert_equal "$(head -1 "$M/key")" first
+}
+
+@test "an SQLite database inside the mount keeps its commits through a crash" {
+    mount_persistent
+    sqlite3 "$M/inner" 'PRAGMA journal_mode=WAL; CREATE TABLE t(x); INSERT INTO t VALUES (42)'
+    crash_and_remount
+    assert_equal "$(sqlite3 "$M/inner" 'SELECT x FROM t')" 42
+}
+
+@test "a round ends beside writers that are faster than it" {
+    mount_persistent
+    for name in a b; do
+        in_background bash -c "while dd if=/dev/zero of='$M/$name' bs=1M count=60 conv=notrunc status=none; do :; done"
+    done
+    for _ in 1 2 3; do
+        timeout 60 sync "$M"
+    done
+}
+
+@test "on a full disk the mount serves, says that it cannot save, and catches up when there is room" {
+    need_root
+    mkdir disk
+    mount -t tmpfs -o size=2M none disk
+    other_mounts+=("$T/disk")
+    DB=$T/disk/db
+    mount_persistent
+    echo early >"$M/early"
+    sync "$M"
+    run dd if=/dev/zero of=disk/ballast bs=4k
+    put 500K "$M/late"
+
+    assert_error ENOSPC sync "$M/late"
+    assert_equal "$(wc -c <"$M/late")" 512000
+    (($(counter persist_errors) > 0 && $(counter persist_lag_ms) > 0))
+    run ttlfs stats
+    assert_line --regexp '^Errors .*not saving: No space left'
+    assert_refused "cannot save to $DB: No space left on device" ttlfs umount
+    is_mounted
+
+    rm disk/ballast
+    wait_until counter_is persist_error none
+    wait_until is_saved
+    crash_and_remount
+    assert_names "$M" early late
+    assert_equal "$(wc -c <"$M/late")" 512000
+}
+
+@test "a forced unmount that cannot save fails, and leaves what was saved before" {
+    (ulimit -f 200 && mount_persistent)
+    echo early >"$M/early"
+    sync "$M"
+    put 500K "$M/late"
+    assert_refused "the last save to $T/db failed: File too large" ttlfs umount --force
+    mount_persistent
+    assert_names "$M" early
+}
+
+@test "a daemon whose last save fails says so and exits with an error" {
+    (ulimit -f 200 && exec mount.ttlfs -f "$M" -o "persist=$T/db") 2>errors 3>&- &
+    wait_until test -e "$M/.ttlfs/stats"
+    put 500K "$M/late"
+    fusermount3 -u "$M"
+    wait "$!" || status=$?
+    assert_equal "$status" 125
+    grep -qF "cannot save to $T/db" errors
+    [[ -e db-wal ]]
+}
+
+@test "fsync fails while the database has been moved away" {
+    mount_persistent
+    mv db moved
+    echo v >"$M/key"
+    run sync "$M/key"
+    assert_failure
+    assert_refused "moved or removed" ttlfs umount
+    mv moved db
+    remount
+    assert_value "$M/key" v
+}
+
+@test "a second daemon is refused the file, and the first goes on" {
+    mount_persistent
+    assert_refused "cannot use $T/db: it is in use" ttlfs mount "$T/second" -o "persist=$T/db"
+    [[ ! -e $T/second ]]
+    echo v >"$M/key"
+    remount
+    assert_value "$M/key" v
+}
+
+make_database() {
+    mount_persistent
+    yes MARK | head -c 100000 >"$M/large"
+    echo TINY >"$M/tiny"
+    unmount_fs
+}
+
+@test "a truncated file is refused" {
+    make_database
+    for size in -1 -4096 4096 50 3; do
+        truncate -s "$size" db
+        assert_file_refused "it is damaged"
+    done
+}
+
+@test "a file with a wrong byte or a missing row is refused" {
+    make_database
+    cp db good
+    for text in MARK TINY; do
+        offset=$(grep -abo -m1 "$text" good | head -1)
+        printf X | dd of=db bs=1 seek="${offset%:*}" conv=notrunc status=none
+        assert_file_refused "it is damaged"
+        cp good db
+    done
+    for damage in 'DELETE FROM chunk WHERE position = 0' 'DELETE FROM node WHERE size = 5' \
+        'DELETE FROM mount' 'DROP TABLE link' 'UPDATE node SET parent = 9'; do
+        sqlite3 db "$damage"
+        assert_file_refused "it is damaged"
+        cp good db
+    done
+}
+
+@test "a foreign file is refused, and so is its log" {
+    echo "some notes" >db
+    assert_file_refused "not a ttlfs database"
+    rm db
+    sqlite3 db '.dbconfig no_ckpt_on_close on' 'PRAGMA journal_mode=WAL; CREATE TABLE t(x)'
+    [[ -s db-wal ]]
+    assert_file_refused "not a ttlfs database"
+}
+
+@test "a file of a newer format is refused, even if only its log says so" {
+    make_database
+    sqlite3 db '.dbconfig no_ckpt_on_close on' 'PRAGMA user_version = 2'
+    [[ -s db-wal ]]
+    assert_file_refused "newer ttlfs"
+    sqlite3 db 'PRAGMA wal_checkpoint'
+    assert_file_refused "newer ttlfs"
+}
+
+@test "a path that cannot hold a database is refused by name, and nothing is made" {
+    mkfifo fifo
+    assert_refused "$M/db: it is inside the mount" mount_fs "persist=$M/db"
+    assert_refused "$T/no/db: No such file" mount_fs "persist=$T/no/db"
+    assert_refused "$T/reports: Is a directory" mount_fs "persist=$T/reports"
+    assert_refused "$T/fifo: it is not a ttlfs database" mount_fs "persist=$T/fifo"
+    assert_refused "persist takes the path of a file" mount_fs "persist="
+    assert_refused "not a directory" ttlfs mount fifo -o persist=db
+    assert_names "$T" fifo reports
+}

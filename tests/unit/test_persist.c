@@ -1,0 +1,460 @@
+/* Saving and loading. A crash is a copy of the database and its log, taken between two calls. */
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "store/persist/internal.h"
+#include "tests/unit/unit.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define MOST_SLOTS_USED 256
+
+static char directory[] = "/tmp/ttlfs-unit.XXXXXX";
+static struct persist *persist;
+
+static bool go_on(void *context, uint64_t done, uint64_t total)
+{
+    (void)context;
+    assert_true(done <= total);
+    return true;
+}
+
+static void remove_database(const char *path)
+{
+    char log[64];
+
+    snprintf(log, sizeof log, "%s-wal", path);
+    assert_true(unlink(path) == 0 || errno == ENOENT);
+    assert_true(unlink(log) == 0 || errno == ENOENT);
+}
+
+static int end(void **unused)
+{
+    if (persist)
+        assert_ok(persist_close(persist, true));
+    persist = NULL;
+    remove_database("db");
+    remove_database("copy");
+    return world_end(unused);
+}
+
+/* Replaces the world's store with what the database has. */
+static int mount_with(struct store_settings settings)
+{
+    store_free(world.store);
+    world.store = another_store(settings, true, 7);
+    assert_ok(persist_open("db", &persist));
+    return persist_load(persist, world.store, go_on, NULL) ?: persist_accept(persist);
+}
+
+static void begin(const char *policy, uint64_t size_bytes, uint64_t seed)
+{
+    end(NULL);
+    world_begin(policy, size_bytes, seed);
+    assert_ok(mount_with(world.store->settings));
+}
+
+static void sweep(uint64_t uses)
+{
+    persist_begin_sweep(persist, world.store, uses);
+    while (persist_sweep_next(persist, world.store))
+        continue;
+}
+
+/* Returns how much the round wrote. */
+static uint64_t save(void)
+{
+    for (int more = 1; more;) {
+        more = persist_gather(persist, world.store, MIB);
+        assert_ok(MIN(more, 0) ?: persist_write(persist, !more));
+    }
+    const uint64_t bytes = persist_round_bytes(persist);
+    persist_settle(persist, world.store, false);
+    return bytes;
+}
+
+static void unmount(void)
+{
+    persist_take_leave(world.store, true);
+    sweep(UINT64_MAX);
+    save();
+    assert_ok(persist_close(persist, true));
+    persist = NULL;
+}
+
+/* The machine restarts too, so its boot time has nothing to do with the last. */
+static void remount_after(int64_t downtime_ns)
+{
+    unmount();
+    world.now = (struct instant){SECOND, world.now.wall_ns + downtime_ns};
+    assert_ok(mount_with(world.store->settings));
+}
+
+static void copy_file(const char *from, const char *to)
+{
+    const int input = open(from, O_RDONLY);
+    const int output = open(to, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    ssize_t sent = 0;
+
+    while (input >= 0 && (sent = sendfile(output, input, NULL, 64 * MIB)) > 0)
+        continue;
+    assert_ok(sent);
+    assert_ok(close(output));
+    assert_true(input < 0 || close(input) == 0);
+}
+
+static struct store *after_crash(void)
+{
+    struct store *store = another_store(world.store->settings, true, 7);
+    struct persist *copy;
+
+    copy_file("db", "copy");
+    copy_file("db-wal", "copy-wal");
+    store->settings.size_bytes = 64 * MIB; /* Old values may not fit beside the new. */
+    assert_ok(persist_open("copy", &copy));
+    assert_ok(persist_load(copy, store, go_on, NULL));
+    assert_ok(persist_close(copy, true));
+    store_check(store);
+    return store;
+}
+
+static uint64_t mix(uint64_t sum, const void *data, size_t length)
+{
+    return XXH3_64bits_withSeed(data, length, sum);
+}
+
+static uint64_t value_digest(const struct node *node)
+{
+    static char contents[4 * VALUE_WINDOW];
+    const char *data;
+    size_t done = 0;
+
+    for (size_t length; node_has_value(node) &&
+                        (length = value_read(&node->value, done, sizeof contents - done, &data));
+         done += length)
+        memcpy(contents + done, data, length);
+    return mix(0, contents, done);
+}
+
+/* Of all that a user can learn about it, but for what reading it changes. */
+static uint64_t digest(const struct store *store, const struct node *node)
+{
+    const struct defaults *defaults = S_ISDIR(node->mode) ? &node->directory->defaults : NULL;
+    const int64_t facts[] = {
+        node->mode,
+        node->uid,
+        node->gid,
+        node->mtime_ns,
+        node->ctime_ns,
+        node->source,
+        lifetime_own(store, node),
+        lifetime_idle(node),
+        node->pinned,
+        node->owns_pin,
+        node->owns_idle,
+        defaults ? defaults->ttl_ns : node->ttl_ns,
+        defaults ? defaults->idle_ns : 0,
+        defaults ? defaults->pin : 0,
+        node_has_value(node) ? (int64_t)value_data_cost(&node->value) : 0,
+    };
+    uint64_t sum = mix(value_digest(node), facts, sizeof facts);
+
+    for (const struct attribute *each = node->has_extras ? node->extras->attributes : NULL; each;
+         each = each->next)
+        sum = mix(sum, each->name, strlen(each->name) + 1 + each->length);
+    for (uint32_t i = 0; i < node_links(node); i++) {
+        const struct entry *entry = node_name(node, i);
+        if (entry->parent && !expire_is_gone(store, entry->parent))
+            sum = mix(sum ^ entry->parent->id, entry->name, strlen(entry->name));
+    }
+    return sum;
+}
+
+/* Each slot's value as it last was when it was whole. */
+static uint64_t whole_values[MOST_SLOTS_USED];
+
+static void step(void)
+{
+    chaos_step();
+    assert_true(world.store->ids.count < MOST_SLOTS_USED);
+    for (uint32_t slot = 1; slot <= world.store->ids.count; slot++) {
+        const struct node *node = ids_tenant(&world.store->ids, slot);
+        if (node && !ledger_withholds(world.store->ledger, node))
+            whole_values[slot] = value_digest(node);
+    }
+}
+
+/* Time runs for a file that is open, without its row being written again. */
+static bool is_in_use(const struct node *node)
+{
+    return node_has_value(node) && (node->opens || node->unclaimed);
+}
+
+static void compare(const struct store *loaded, bool with_uses, int *kept_values)
+{
+    const struct store *store = world.store;
+
+    for (uint32_t slot = 1; slot < MOST_SLOTS_USED; slot++) {
+        const struct node *node = ids_tenant(&store->ids, slot);
+        const struct node *copy = ids_tenant(&loaded->ids, slot);
+
+        if (node && has_place_in_file(node) && (is_in_use(node) || node->cut_off)) {
+            assert_true(!copy ||
+                        (copy->id == node->id && value_digest(copy) == whole_values[slot]));
+            assert_true(copy || ledger_withholds(store->ledger, node) ||
+                        store_deadline(store, node) != NEVER);
+            *kept_values += copy && ledger_withholds(store->ledger, node);
+        } else if (!node || !has_place_in_file(node) || !node_links(node) ||
+                   (slot != STORE_ROOT_ID && store_is_dead(store, node))) {
+            assert_null(copy);
+        } else {
+            assert_int_equal(((const struct node *)required((void *)copy))->id, node->id);
+            assert_int_equal(digest(loaded, copy), digest(store, node));
+            assert_true(!with_uses || copy->atime_ns == node->atime_ns);
+            assert_true(!with_uses || copy->rank == node->rank || !node_has_value(node) ||
+                        store->unadopted_slots || store->settings.policy == policy_find("ttl"));
+        }
+    }
+}
+
+/* The store changes between batches, and some rounds fail. Returns whether this one was committed.
+ */
+static bool save_amid_chaos(bool *is_undisturbed)
+{
+    int result = 1;
+
+    for (int batches = 0; result > 0; batches++) {
+        for (size_t steps = batches && batches < 20 ? below(4) : 0; steps > 0; steps--) {
+            step();
+            *is_undisturbed = false;
+        }
+        result = persist_gather(persist, world.store, below(2) ? 1 : 8 * KIB);
+        if (below(40) == 0)
+            result = -ENOSPC;
+        else
+            assert_ok(persist_write(persist, result == 0));
+    }
+    assert_ok(persist_abort(persist));
+    persist_settle(persist, world.store, result != 0);
+    return result == 0;
+}
+
+static void a_commit_is_the_store_as_it_stood(void **unused)
+{
+    int kept_values = 0;
+
+    (void)unused;
+    for (uint64_t seed = 1; seed <= 15; seed++) {
+        begin("lru", 96 * KIB, seed);
+        chaos_begin();
+        for (int round = 0; round < 100; round++) {
+            for (size_t steps = below(30); steps > 0; steps--)
+                step();
+            bool with_uses = below(2);
+            persist->file_bytes = below(10) ? 0 : UINT32_MAX; /* which calls for repacking */
+            world.store->freed_bytes += persist->file_bytes;
+            if (with_uses)
+                sweep(UINT64_MAX);
+            if (!save_amid_chaos(&with_uses))
+                continue;
+
+            struct store *loaded = after_crash();
+            compare(loaded, with_uses, &kept_values);
+            store_free(loaded);
+        }
+    }
+    assert_true(kept_values > 100);
+}
+
+static void downtime_counts(void **unused)
+{
+    (void)unused;
+    begin("lru", MIB, 1);
+    assert_ok(put("short", 1) ?: put("long", 1) ?: put("idle", 1) ?: make("dated", S_IFDIR));
+    assert_ok(put("dated/key", 1) ?: set("dated", "user.expires", "+50"));
+    assert_ok(set("short", "user.ttl", "60") ?: set("long", "user.ttl", "100"));
+    assert_ok(set("idle", "user.idle", "90"));
+
+    remount_after(60 * SECOND);
+    assert_int_equal(world.store->counters.keys, 2);
+    assert_dies_in("idle", 30 * SECOND);
+    assert_dies_in("long", 10 * SECOND);
+}
+
+static void the_wall_clock_neither_shortens_nor_lengthens_a_ttl(void **unused)
+{
+    (void)unused;
+    begin("lru", MIB, 1);
+    assert_ok(put("key", 1) ?: set("key", "user.ttl", "100"));
+    save();
+
+    world.now.wall_ns += DAY;
+    let_pass(10 * SECOND);
+    remount_after(10 * SECOND);
+    assert_string_equal(get("key", "user.ttl"), "80");
+    remount_after(-365 * DAY);
+    remount_after(10 * SECOND);
+    assert_dies_in("key", 70 * SECOND);
+}
+
+static void only_changed_chunks_are_written(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    begin("lru", 4 * MIB, 1);
+    assert_ok(put("key", MIB));
+    assert_true(save() > MIB);
+    remount_after(0);
+
+    assert_ok(open_file("key", O_WRONLY, &node, &handle));
+    assert_int_equal(store_write(world.store, node, handle, "x", 1, 500000), 1);
+    assert_in_range(save(), VALUE_WINDOW, VALUE_WINDOW + KIB);
+    assert_ok(store_change(world.store, node, &(struct metadata_change){.size = &(off_t){65536}}));
+    assert_in_range(save(), 1, KIB);
+    store_close(world.store, node, handle);
+    assert_ok(move("key", "other", 0));
+    assert_in_range(save(), 1, KIB);
+    assert_ok(use("other"));
+    assert_int_equal(save(), 0);
+}
+
+static uint64_t keys_after_crash(void)
+{
+    struct store *loaded = after_crash();
+    const uint64_t keys = loaded->counters.keys;
+
+    store_free(loaded);
+    return keys;
+}
+
+static void an_old_value_outlasts_only_a_short_fill(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    begin("lru", MIB, 1);
+    assert_ok(put("key", 5000)); /* It is not even saved before its next fill. */
+    assert_ok(open_file("key", O_WRONLY | O_TRUNC, &node, &handle));
+    for (int sweeps = 0; sweeps < 6; sweeps++) {
+        save();
+        assert_int_equal(keys_after_crash(), 1);
+        sweep(0);
+    }
+    save();
+    assert_int_equal(keys_after_crash(), 0);
+    store_close(world.store, node, handle);
+}
+
+/* The names that go as 40 more keys arrive, with or without a restart before them. */
+static void record_evictions(const struct policy *policy, bool restarts, char *events)
+{
+    char name[16];
+
+    begin(policy->name, 64 * KIB, 1);
+    assert_ok(set("", "user.ttl", "1h"));
+    for (int i = 0; i < 440; i++) {
+        snprintf(name, sizeof name, "%zu", i < 400 ? below(60) : (size_t)i);
+        let_pass(MILLISECOND);
+        if (i == 400 && restarts)
+            remount_after(0);
+        if (i == 400)
+            world.events[0] = '\0';
+        if (use(name) != 0)
+            assert_ok(put(name, 1000));
+    }
+    memcpy(events, world.events, sizeof world.events);
+}
+
+static void eviction_goes_on_as_if_there_had_been_no_restart(void **unused)
+{
+    char expected[sizeof world.events];
+    char events[sizeof world.events];
+
+    (void)unused;
+    for (const struct policy *policy = policies; policy->name; policy++) {
+        if (policy->scope == NO_KEYS || strstr(policy->name, "random"))
+            continue;
+        record_evictions(policy, false, expected);
+        record_evictions(policy, true, events);
+        assert_non_null(strstr(expected, "evicted"));
+        assert_string_equal(events, expected);
+    }
+}
+
+static void a_file_that_is_too_large_is_trimmed_or_refused(void **unused)
+{
+    struct store_settings settings;
+
+    (void)unused;
+    begin("lru", MIB, 1);
+    assert_ok(put("huge", 400 * KIB) ?: put("pinned", 20 * KIB) ?: set("pinned", "user.pin", "1"));
+    assert_ok(put("recent", 20 * KIB) ?: put("old", 20 * KIB) ?: put("new", 20 * KIB));
+    assert_ok(use("recent") ?: use("huge"));
+    unmount();
+
+    settings = (struct store_settings){.size_bytes = 64 * KIB, .policy = policy_find("noeviction")};
+    assert_int_equal(mount_with(settings), TOO_LARGE);
+    assert_ok(persist_close(persist, true));
+    settings.policy = policy_find("lru");
+    assert_ok(mount_with(settings));
+    assert_int_equal(world.store->counters.keys, 3);
+    assert_true(at("pinned") && at("recent") && at("new"));
+}
+
+static void a_load_can_run_out_of_memory_anywhere(void **unused)
+{
+    long successes = 0;
+
+    (void)unused;
+    begin("lru", MIB, 1);
+    assert_ok(make("d", S_IFDIR) ?: put("d/large", 200 * KIB) ?: make("link", S_IFLNK));
+    assert_ok(set("d/large", "user.idle", "1h") ?: set("d", "user.plain", "text"));
+    assert_ok(store_link(world.store, at("link"), at("d"), "second"));
+    unmount();
+
+    for (int error = -ENOMEM; error; successes++) {
+        struct store *store = another_store(world.store->settings, true, 1);
+        struct persist *opened = NULL;
+
+        fail_allocation_after(successes);
+        error = persist_open("db", &opened) ?: persist_load(opened, store, go_on, NULL);
+        fail_allocation_after(-1);
+        assert_true(error == -ENOMEM || (error == 0 && store->counters.keys == 2));
+        assert_ok(opened ? persist_close(opened, true) : 0);
+        store_free(store);
+    }
+    assert_true(successes > 10);
+}
+
+static int enter_directory(void **unused)
+{
+    (void)unused;
+    return mkdtemp(directory) ? chdir(directory) : -1;
+}
+
+static int leave_directory(void **unused)
+{
+    (void)unused;
+    return chdir("/") ?: rmdir(directory);
+}
+
+#define PERSIST_TEST(function) cmocka_unit_test_teardown(function, end)
+
+int test_persist(void)
+{
+    const struct CMUnitTest tests[] = {
+        PERSIST_TEST(a_commit_is_the_store_as_it_stood),
+        PERSIST_TEST(downtime_counts),
+        PERSIST_TEST(the_wall_clock_neither_shortens_nor_lengthens_a_ttl),
+        PERSIST_TEST(only_changed_chunks_are_written),
+        PERSIST_TEST(an_old_value_outlasts_only_a_short_fill),
+        PERSIST_TEST(eviction_goes_on_as_if_there_had_been_no_restart),
+        PERSIST_TEST(a_file_that_is_too_large_is_trimmed_or_refused),
+        PERSIST_TEST(a_load_can_run_out_of_memory_anywhere),
+    };
+    return cmocka_run_group_tests_name("persist", tests, enter_directory, leave_directory);
+}
