@@ -55,8 +55,7 @@ static int add_name(struct store *store, struct node *node, int64_t parent_slot,
     struct node *parent = ids_tenant(&store->ids, (uint32_t)parent_slot);
     char name[NAME_MAX + 1];
 
-    if (!parent || !S_ISDIR(parent->mode) || !copy_name(blob, name) || strchr(name, '/') ||
-        names_find(&store->names, parent, name))
+    if (!parent || !S_ISDIR(parent->mode) || !copy_name(blob, name) || strchr(name, '/'))
         return DAMAGED;
     if (node_links(node) && !node->has_extras && !extras_attach(store, node))
         return -ENOMEM;
