@@ -1,6 +1,8 @@
 # make          build into build/
 # make run      mount the default mount, and show a key expire and another be evicted
 # make test     run every test, plain and under ASan and UBSan
+# make soak     run the random tests for about half an hour, under ThreadSanitizer too
+# make fuzz     fuzz each parser for FUZZ_SECONDS
 # make lint     check format, lint, and compile with warnings as errors
 # make bench    time ttlfs against Redis and tmpfs
 # make install  install under PREFIX, and DESTDIR if it is set; make uninstall undoes it
@@ -25,6 +27,9 @@ HELPER_LINK := $(if $(filter /usr/local,$(PREFIX)),/sbin/mount.ttlfs)
 ifdef ASAN
 BUILD    := build/asan
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else ifdef TSAN
+BUILD    := build/tsan
+SANITIZE := -fsanitize=thread
 endif
 
 FUSE_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags fuse3))
@@ -45,13 +50,16 @@ COMMAND := $(call objects,cli/*.c fs/descriptors.c fs/mountpoint.c fs/progress.c
 # Each C file in tests/tools is a program that the suites run.
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 
+FUZZERS      := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
+FUZZ_SECONDS ?= 60
+
 C_FILES     := $(wildcard store/*.[ch] store/*/*.[ch] fs/*.[ch] cli/*.[ch] tests/*/*.[ch])
 SHELL_FILES := $(wildcard .ci/* .packaging/deb .packaging/*.bash \
                  examples/*.sh tests/*.bash tests/*.bats tests/bench/*.sh)
 SUITES      ?= tests
 JOBS        := -j$(shell nproc)
 
-.PHONY: all run test test-programs check lint bench install uninstall dist deb clean
+.PHONY: all run test test-programs check soak fuzz fuzzers lint bench install uninstall dist deb clean
 .SECONDARY:
 
 all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs
@@ -82,6 +90,11 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o
 	@mkdir -p $(@D)
 	$(LINK) -pthread
 
+$(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(STORE) \
+                 $(call objects,fs/arguments.c fs/options.c fs/report.c cli/child.c cli/io.c cli/run_entry.c cli/run_input.c)
+	@mkdir -p $(@D)
+	$(LINK) -fsanitize=fuzzer $(FUSE_LIBS) -ljemalloc -lsqlite3 -lm
+
 test-programs: all $(BUILD)/tests/unit $(TOOLS)
 
 run:
@@ -98,6 +111,26 @@ test:
 check: test-programs
 	$(BUILD)/tests/unit
 	BUILD="$(abspath $(BUILD))" BATS_TEST_TIMEOUT=180 bats $(SUITES)
+
+soak:
+	@.ci/packages build test
+	@$(MAKE) -s $(JOBS) test-programs
+	@$(MAKE) -s $(JOBS) test-programs ASAN=1
+	@$(MAKE) -s $(JOBS) test-programs TSAN=1
+	for build in build build/asan build/tsan; do \
+	    BUILD="$(CURDIR)/$$build" EFFORT=$${EFFORT:-60} bats tests/soak.bats || exit; done
+
+fuzz:
+	@.ci/packages build fuzz
+	@$(MAKE) -s $(JOBS) fuzzers ASAN=1 BUILD=build/fuzz CC=clang CFLAGS='-O1 -g -Werror -fsanitize=fuzzer-no-link'
+
+fuzzers: $(FUZZERS)
+	@for fuzzer in $^; do \
+	    mkdir -p $$fuzzer.corpus; \
+	    $$fuzzer $$fuzzer.corpus -dict=tests/fuzz/words.dict -max_len=256 -close_fd_mask=3 -timeout=5 \
+	        -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$$fuzzer. 2>$$fuzzer.log || \
+	        { tail -40 $$fuzzer.log; exit 1; }; \
+	    echo "$$fuzzer: $$(tail -1 $$fuzzer.log)"; done
 
 lint:
 	@.ci/packages build lint

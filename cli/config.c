@@ -25,7 +25,8 @@ static bool is_setting(DIR *control, const char *name)
     struct stat status;
 
     return fstatat(dirfd(control), name, &status, 0) == 0 && S_ISREG(status.st_mode) &&
-           status.st_mode & S_IWUSR && strcmp(name, CONTROL_LOCK_NAME) != 0;
+           status.st_mode & S_IWUSR &&
+           strncmp(name, CONTROL_LOCK_NAME, strlen(CONTROL_LOCK_NAME)) != 0;
 }
 
 static bool load_setting(struct config *config, const char *name)

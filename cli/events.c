@@ -151,8 +151,7 @@ static int run(const struct invocation *invocation)
     if (signal(SIGCHLD, SIG_DFL) == SIG_ERR) /* Were it ignored, waitpid would fail. */
         return FAIL("cannot set up signals: %m");
     if (!feed_open(&feed, mount, 0))
-        return errno == EACCES ? FAIL("only the owner of %s may read its events", mount)
-                               : FAIL("cannot read the events of %s: %m", mount);
+        return feed_explain(mount);
 
     const int status = follow(&follower, &feed, mount);
     feed_close(&feed);

@@ -90,10 +90,9 @@ static int run(const struct invocation *invocation)
         key_open(&key, invocation->operands[0]) != 0)
         return STATUS_FAILED;
 
-    const int lock = key_lock(&key, LOCK_TO_CHANGE);
-    if (lock < 0 || increment(&key, step, ttl, &count) != 0)
+    if (key_lock(&key, LOCK_TO_CHANGE) != 0 || increment(&key, step, ttl, &count) != 0)
         return STATUS_FAILED;
-    close(lock); /* A slow reader of the output must not hold up other callers. */
+    key_unlock(&key); /* A slow reader of the output must not hold up other callers. */
     printf("%" PRId64 "\n", count);
     return EXIT_SUCCESS;
 }

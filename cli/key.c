@@ -1,9 +1,6 @@
-/* One key: finding it, locking it, comparing it, and replacing it in one step. */
+/* One key: finding it, comparing it, and replacing it in one step. */
 #include <inttypes.h>
 #include <sys/random.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "cli/place.h"
 
@@ -21,23 +18,6 @@ int key_open(struct key *key, const char *path)
     if (slash)
         snprintf(directory, sizeof directory, "%.*s", (int)MAX(slash - path, 1), path);
     return place_open(&key->place, directory);
-}
-
-/* The lock is on the name, not the file, which may expire and be made again meanwhile. */
-int key_lock(const struct key *key, enum key_lock purpose)
-{
-    struct stat directory;
-    const int file = openat(key->place.control, CONTROL_LOCK_NAME, O_WRONLY | O_CLOEXEC);
-    if (file < 0 || fstat(key->place.directory, &directory) != 0)
-        return report("cannot lock %s: %m", key->path);
-
-    const uint64_t hash = XXH64(key->name, strlen(key->name), directory.st_ino);
-    const struct flock byte = {
-        .l_type = F_WRLCK,
-        .l_start = (off_t)(hash >> 3 << 1 | purpose),
-        .l_len = 1,
-    };
-    return fcntl(file, F_OFD_SETLKW, &byte) == 0 ? file : report("cannot lock %s: %m", key->path);
 }
 
 int key_has_value(const struct key *key, const char *text)

@@ -31,6 +31,7 @@ struct key {
     struct place place;
     const char *path; /* borrowed, for messages */
     const char *name; /* within `path` */
+    int locks[2];
 };
 
 int key_open(struct key *key, const char *path);
@@ -41,8 +42,9 @@ enum key_lock {
     LOCK_TO_COMPUTE,
 };
 
-/* Waits for the lock, and returns a descriptor that holds it until it is closed. */
-int key_lock(const struct key *key, enum key_lock purpose);
+/* Waits for the lock, which lasts until the process ends. The latest can be given up sooner. */
+int key_lock(struct key *key, enum key_lock purpose);
+void key_unlock(const struct key *key);
 
 /* Returns 1 if the key's value is `text`, with or without a final newline, and 0 if not. */
 int key_has_value(const struct key *key, const char *text);

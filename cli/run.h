@@ -1,15 +1,14 @@
 /*
  * ttlfs run, in parts.
  *
- * A result is one file, an entry, in its user's home on the mount: DIR/run-UID/SCOPE-KEY. It is
- * written in the staging place and renamed home, so it appears, expires and is evicted whole. A
+ * A result is one file, an entry, in its user's home on the mount: DIR/ttlfs-run-UID/SCOPE-KEY. It
+ * is written in the staging place and renamed home, so it appears, expires and is evicted whole. A
  * lock file beside it there lets only one caller run the command.
  */
 #pragma once
 
 #include "cli/place.h"
 
-#define RUN_HOME              "run-"
 #define RUN_COMMAND_ATTRIBUTE "user.ttlfs.command"
 #define LONGEST_DESCRIPTION   1024
 

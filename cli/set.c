@@ -109,10 +109,10 @@ static bool take_mode_and_group(const struct setter *setter)
     return true;
 }
 
-static int publish(const struct setter *setter)
+static int publish(struct setter *setter)
 {
     const struct invocation *invocation = setter->invocation;
-    const struct key *key = &setter->key;
+    struct key *key = &setter->key;
     const char *old = flag_value(invocation, IF_VALUE);
     const bool only_if_absent = flag_value(invocation, NX);
     const int file = setter->staged.file;
@@ -148,7 +148,7 @@ static int exists(const struct key *key)
 static int run(const struct invocation *invocation)
 {
     struct setter setter = {.invocation = invocation};
-    const struct key *key = &setter.key;
+    struct key *key = &setter.key;
     const bool only_if_absent = flag_value(invocation, NX);
 
     if (check_arguments(invocation) != 0 || key_open(&setter.key, invocation->operands[0]) != 0)

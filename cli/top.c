@@ -133,7 +133,7 @@ static int run(const struct invocation *invocation)
     }
     view.sees_events = feed_open(&feed, view.mount, O_NONBLOCK);
     if (!view.sees_events && errno != EACCES)
-        return FAIL("cannot read the events of %s: %m", view.mount);
+        return feed_explain(view.mount);
 
     const int status = show(&view, &feed);
     feed_close(&feed);

@@ -88,6 +88,9 @@ bool feed_open(struct feed *feed, const char *mount, int flags);
 enum feed_result feed_next(struct feed *feed, struct event *event);
 void feed_close(struct feed *feed);
 
+/* Reports why a feed would not open, and returns the status to exit with. */
+int feed_explain(const char *mount);
+
 /* The cause that the first `length` bytes of `name` spell, or -1. */
 int cause_find(const char *name, size_t length);
 

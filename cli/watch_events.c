@@ -51,6 +51,15 @@ bool feed_open(struct feed *feed, const char *mount, int flags)
     return feed->stream;
 }
 
+int feed_explain(const char *mount)
+{
+    if (errno == EACCES)
+        return FAIL("only the owner of %s may read its events", mount);
+    if (errno == EUSERS)
+        return FAIL("%s has its %d readers of events already; stop one", mount, MOST_EVENT_READERS);
+    return FAIL("cannot read the events of %s: %m", mount);
+}
+
 enum feed_result feed_next(struct feed *feed, struct event *event)
 {
     /* The daemon queues whole lines, so EAGAIN never falls in the middle of one. */

@@ -51,11 +51,11 @@ static void print_persist_stats(const struct fs *fs, FILE *out)
 
 static void print_stats(const struct fs *fs, FILE *out)
 {
-    const struct counters *counters = store_counters(fs->store);
+    const struct counters counters = store_report(fs->store);
 
     fprintf(out, "version " TTLFS_VERSION "\npid %d\npid_namespace %" PRId64 "\npolicy %s\n",
             getpid(), fs->pid_namespace, store_settings(fs->store)->policy->name);
-#define X(name, kind, meaning) fprintf(out, #name " %" PRIu64 "\n", counters->name);
+#define X(name, kind, meaning) fprintf(out, #name " %" PRIu64 "\n", counters.name);
     STORE_COUNTERS(X)
 #undef X
     if (fs->writer.persist)
@@ -114,6 +114,10 @@ void control_open(fuse_req_t request, const struct node *node, struct fuse_file_
 
     if (writes && !(node->mode & S_IWUSR)) {
         fuse_reply_err(request, EACCES); /* Root is not stopped by the mode. */
+        return;
+    }
+    if (node->fixture == CONTROL_EVENTS && events_count(fs) == MOST_EVENT_READERS) {
+        fuse_reply_err(request, EUSERS);
         return;
     }
     file->direct_io = true; /* Each open reads something else. */
@@ -200,13 +204,53 @@ void add_control_operations(struct fuse_lowlevel_ops *operations)
     operations->ioctl = op_ioctl;
 }
 
+/* Whether the name is the prefix and then a user's number, as printf would spell it. */
+static bool names_user(const char *name, const char *prefix, uid_t *user)
+{
+    char spelled[NAME_MAX];
+
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return false;
+    *user = (uid_t)strtoul(name + strlen(prefix), NULL, 10);
+    snprintf(spelled, sizeof spelled, "%s%u", prefix, *user);
+    return strcmp(name, spelled) == 0;
+}
+
+bool control_reserves(fuse_req_t request, const char *name)
+{
+    const uid_t caller = fuse_req_ctx(request)->uid;
+    uid_t user;
+
+    return caller != 0 && caller != getuid() && names_user(name, RUN_HOME, &user) && user != caller;
+}
+
+static int find_or_add(struct store *store, struct node *parent, struct control_file file,
+                       uid_t owner, gid_t group, struct node **node)
+{
+    const struct node_spec spec = {.mode = file.mode, .uid = owner, .gid = group};
+
+    if (store_lookup(store, parent, file.name, node, &(bool){false}) == 0)
+        return 0;
+    return store_add_fixture(store, parent, file.name, &spec, file.tag, node);
+}
+
 int control_lookup(fuse_req_t request, struct node *parent, const char *name, struct node **node)
 {
     struct store *store = fs_of(request)->store;
     const struct fuse_ctx *caller = fuse_req_ctx(request);
+    const bool is_top = parent->fixture == CONTROL_DIRECTORY;
+    uid_t user;
 
-    if (parent->fixture != CONTROL_DIRECTORY || strcmp(name, CONTROL_STAGING_NAME) != 0 ||
-        caller->uid == getuid())
+    if (is_top && names_user(name, CONTROL_USER_LOCK, &user)) {
+        const struct control_file lock = {name, S_IFREG | 0600, CONTROL_LOCK};
+        const bool may_add = caller->uid == user || caller->uid == 0;
+
+        if (may_add)
+            return find_or_add(store, parent, lock, user, caller->gid, node);
+        /* Not ENOENT, which the kernel would remember for the lock's owner too. */
+        return store_lookup(store, parent, name, node, &(bool){false}) == 0 ? 0 : -EACCES;
+    }
+    if (!is_top || strcmp(name, CONTROL_STAGING_NAME) != 0 || caller->uid == getuid())
         return store_lookup(store, parent, name, node, &(bool){false});
 
     /* Writing there evicts, which a user who can write nowhere else must not be able to do. */
@@ -214,14 +258,12 @@ int control_lookup(fuse_req_t request, struct node *parent, const char *name, st
         return -EACCES;
 
     /* Each other user's staging place is kept in the root, under a name that no path can spell. */
-    const struct node_spec spec = {.mode = S_IFDIR | 0700, .uid = caller->uid, .gid = caller->gid};
-    struct node *root = store_find(store, STORE_ROOT_ID);
     char private_name[32];
+    const struct control_file staging = {private_name, S_IFDIR | 0700, FIXTURE_STAGING};
 
     snprintf(private_name, sizeof private_name, CONTROL_STAGING_NAME "/%u", caller->uid);
-    if (store_lookup(store, root, private_name, node, &(bool){false}) == 0)
-        return 0;
-    return store_add_fixture(store, root, private_name, &spec, FIXTURE_STAGING, node);
+    return find_or_add(store, store_find(store, STORE_ROOT_ID), staging, caller->uid, caller->gid,
+                       node);
 }
 
 static int add(struct store *store, struct node *parent, struct control_file file,

@@ -8,8 +8,14 @@
 #define CONTROL_NAME         ".ttlfs"
 #define CONTROL_STAGING_NAME "tmp"
 
-/* An empty file. The command locks one byte of it for each key that it changes. */
+/* Empty files for the command to lock: one for all, and this and a uid for each user. */
 #define CONTROL_LOCK_NAME "lock"
+#define CONTROL_USER_LOCK "lock-"
+
+/* This and a uid names a user's `ttlfs run` results. No other user can take such a name. */
+#define RUN_HOME "ttlfs-run-"
+
+#define MOST_EVENT_READERS 64
 
 /* What `persist_error` in `stats` reads while all is well. */
 #define CONTROL_NO_ERROR "none"

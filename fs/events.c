@@ -160,14 +160,21 @@ void events_deliver(const struct fs *fs)
         serve(reader);
 }
 
+int events_count(const struct fs *fs)
+{
+    const struct event_reader *reader;
+    int count;
+
+    DL_COUNT(fs->readers, reader, count);
+    return count;
+}
+
 int events_end(const struct fs *fs)
 {
-    int count = 0;
-
-    for (struct event_reader *reader = fs->readers; reader; reader = reader->next, count++)
+    for (struct event_reader *reader = fs->readers; reader; reader = reader->next)
         reader->has_ended = true;
     events_deliver(fs);
-    return count;
+    return events_count(fs);
 }
 
 void events_close(struct fs *fs, struct event_reader *reader)

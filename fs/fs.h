@@ -287,6 +287,9 @@ void control_free(struct fs *fs);
 bool control_has_text(const struct node *node);
 void control_stat(struct stat *status);
 
+/* Whether the name is kept for another user than the caller. */
+bool control_reserves(fuse_req_t request, const char *name);
+
 /* As store_lookup, for a parent that is a fixture. */
 int control_lookup(fuse_req_t request, struct node *parent, const char *name, struct node **node);
 
@@ -311,6 +314,7 @@ void tune_abandon(struct fs *fs);
 
 /* Returns null if memory ran out. */
 struct event_reader *events_open(struct fs *fs);
+int events_count(const struct fs *fs);
 void events_close(struct fs *fs, struct event_reader *reader);
 
 /* The store's observer. It only queues: events_deliver answers those who wait. */

@@ -59,7 +59,9 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
 
     struct node *node;
     int flags = file->flags | O_CREAT;
-    int error = store_create(fs->store, parent, name, &spec, &node);
+    int error = control_reserves(request, name)
+                    ? -EPERM
+                    : store_create(fs->store, parent, name, &spec, &node);
 
     /* The key was revived after this caller's LOOKUP, and the kernel will check no permissions. */
     if (error == -EEXIST && !(flags & O_EXCL)) {

@@ -52,17 +52,16 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
 static void op_statfs(fuse_req_t request, fuse_ino_t id)
 {
     (void)id;
-    const struct counters *counters = store_counters(fs_of(request)->store);
-    const uint64_t free_bytes =
-        counters->size_bytes - MIN(counters->used_bytes, counters->size_bytes);
+    const struct counters counters = store_report(fs_of(request)->store);
+    const uint64_t free_bytes = counters.size_bytes - MIN(counters.used_bytes, counters.size_bytes);
     const uint64_t free_files = free_bytes / store_least_key_cost();
     const struct statvfs status = {
         .f_bsize = BLOCK_BYTES,
         .f_frsize = BLOCK_BYTES,
-        .f_blocks = counters->size_bytes / BLOCK_BYTES,
+        .f_blocks = counters.size_bytes / BLOCK_BYTES,
         .f_bfree = free_bytes / BLOCK_BYTES,
         .f_bavail = free_bytes / BLOCK_BYTES,
-        .f_files = counters->keys + free_files,
+        .f_files = counters.keys + free_files,
         .f_ffree = free_files,
         .f_namemax = NAME_MAX,
     };

@@ -54,8 +54,9 @@ static void make(fuse_req_t request, fuse_ino_t parent_id, const char *name, str
     spec.uid = fuse_req_ctx(request)->uid;
     spec.gid = fuse_req_ctx(request)->gid;
     /* Only a close clears a staging place, so nothing may be made there without an open. */
-    const int error =
-        parent->fixture ? -EPERM : store_create(fs_of(request)->store, parent, name, &spec, &node);
+    const int error = parent->fixture || control_reserves(request, name)
+                          ? -EPERM
+                          : store_create(fs_of(request)->store, parent, name, &spec, &node);
     reply_entry(request, error, node);
 }
 
@@ -97,7 +98,11 @@ static void op_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent_id, con
     struct node *node = parent ? resolve(request, id) : NULL;
 
     if (node)
-        reply_entry(request, store_link(fs_of(request)->store, node, parent, name), node);
+        reply_entry(request,
+                    control_reserves(request, name)
+                        ? -EPERM
+                        : store_link(fs_of(request)->store, node, parent, name),
+                    node);
 }
 
 static void op_unlink(fuse_req_t request, fuse_ino_t parent_id, const char *name)
@@ -124,7 +129,9 @@ static void op_rename(fuse_req_t request, fuse_ino_t from_id, const char *from_n
     struct node *to = from ? resolve(request, to_id) : NULL;
 
     if (to)
-        reply_status(request, store_rename(store, from, from_name, to, to_name, flags));
+        reply_status(request, control_reserves(request, to_name)
+                                  ? -EPERM
+                                  : store_rename(store, from, from_name, to, to_name, flags));
 }
 
 void add_name_operations(struct fuse_lowlevel_ops *operations)

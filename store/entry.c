@@ -33,12 +33,34 @@ static void count_name(struct store *store, struct node *node, const struct entr
     note_change(store, node, CHANGE_NAMES);
 }
 
+/* It stops past the limit, so a damaged database's loop of directories cannot keep it going. */
+static void raise_heights(const struct node *node)
+{
+    for (const struct node *parent; (parent = node_parent(node)); node = parent) {
+        const uint32_t height = node->directory->height + 1;
+
+        if (parent->directory->height >= height || height > STORE_MOST_DEPTH + 1)
+            return;
+        parent->directory->height = height;
+    }
+}
+
+/* Only where there is no other subdirectory to look at. */
+static void lower_heights(const struct node *node)
+{
+    for (uint32_t height = 0; node && node->directory->subdirectories == (height > 0);
+         node = node_parent(node))
+        node->directory->height = height++;
+}
+
 static void bind(struct store *store, struct node *node, struct entry **slot, struct entry *entry)
 {
     *slot = entry;
     entry->node = node;
     node->staged = entry->parent->fixture == FIXTURE_STAGING;
     count_name(store, node, entry, +1);
+    if (S_ISDIR(node->mode) && !node->fixture)
+        raise_heights(node);
 }
 
 static void unbind(struct store *store, const struct entry *entry)
@@ -71,6 +93,8 @@ static void entry_free(struct store *store, struct entry *entry)
 {
     struct node *parent = entry->parent;
 
+    if (parent->directory->height)
+        lower_heights(parent);
     directory_remove(entry);
     names_delete(&store->names, entry);
     if (parent->directory->entries == 0) {

@@ -6,6 +6,12 @@
 /* Empty directories are evicted only while they take more than this part of the size. */
 #define DIRECTORY_ALLOWANCE_DIVISOR 10
 
+/*
+ * A directory that has expired may be somebody's working directory, so it is kept until the client
+ * forgets it. But one cached miss inside it keeps the kernel from ever doing that.
+ */
+#define MOST_ORPHANS 4096
+
 static bool is_bare(const struct node *node)
 {
     const struct defaults *defaults = &node->directory->defaults;
@@ -95,6 +101,14 @@ static void evict(struct store *store, struct node *victim)
     evict_refile(store, victim);
     if (victim->pool != POOL_NONE)
         node_remove(store, victim, EVICTED);
+}
+
+void evict_surplus_orphans(struct store *store)
+{
+    const struct heap *orphans = &store->pools[POOL_ORPHANS].by_rank;
+
+    if (orphans->count > MOST_ORPHANS)
+        evict(store, heap_node(orphans, 0));
 }
 
 bool evict_dead(struct store *store)

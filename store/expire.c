@@ -83,6 +83,7 @@ static bool expire_at(struct store *store, size_t index, enum removal removal)
     if (index >= deadlines->count || deadlines->items[index].key > store->now.boot_ns)
         return false;
     expire(store, heap_node(deadlines, index), removal);
+    evict_surplus_orphans(store);
     return true;
 }
 

@@ -172,6 +172,9 @@ int tree_claim(struct store *store, struct node *parent, const char *name, struc
 /* Whether the node may be unlinked or replaced by a call that expects a directory, or does not. */
 int tree_check_removal(struct store *store, struct node *node, bool as_directory);
 
+/* Whether the node, or if it is null a new directory, may be put in `parent`. */
+int tree_check_depth(const struct node *parent, const struct node *node);
+
 /* Stamps a directory whose entries the user changed, and the node that they belong to. */
 void tree_stamp(struct store *store, struct node *parent, struct node *node);
 
@@ -289,6 +292,9 @@ void evict_note(struct store *store, struct node *node, enum key_event event);
 
 /* Puts the node in the pool where it now belongs. */
 void evict_refile(struct store *store, struct node *node);
+
+/* Frees the oldest of the nodes that wait to be forgotten, if they are too many. */
+void evict_surplus_orphans(struct store *store);
 
 /* Frees something that nobody can reach any more. Returns false if there is nothing. */
 bool evict_dead(struct store *store);

@@ -46,6 +46,7 @@ struct directory {
     uint32_t capacity;
     uint32_t first_vacancy; /* its cell plus one, or 0 */
     uint32_t subdirectories;
+    uint32_t height; /* No more levels of directories lie below it, though there may be fewer. */
     struct defaults defaults;
     char *last_path; /* owned: where it was, once it has expired with files still in it */
 };

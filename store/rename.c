@@ -106,8 +106,6 @@ static int exchange(struct store *store, struct entry *first, struct entry *seco
 
     if (second->node->fixture || first->node->staged)
         return -EPERM;
-    if (is_within(first->parent, second->node))
-        return -EINVAL;
     for (size_t i = 0; i < 2; i++) {
         const int error = lifetime_prepare(store, entries[i]->node, entries[1 - i]->parent, NULL);
         if (error)
@@ -147,8 +145,14 @@ int store_rename(struct store *store, struct node *from_parent, const char *from
         return -ENOENT;
     if (to && to->node == node)
         return 0;
-    if (is_within(to_parent, node))
+    if (is_within(to_parent, node) ||
+        (flags == RENAME_EXCHANGE && is_within(from_parent, to->node)))
         return -EINVAL;
+    error = tree_check_depth(to_parent, node);
+    if (!error && flags == RENAME_EXCHANGE)
+        error = tree_check_depth(from_parent, to->node);
+    if (error)
+        return error;
 
     /* A staged name is never cached, so nothing has to be told of its deadline. */
     const int64_t previous_ns = node->staged ? INT64_MIN : store_deadline(store, node);

@@ -73,6 +73,15 @@ const struct counters *store_counters(const struct store *store)
     return &store->counters;
 }
 
+struct counters store_report(const struct store *store)
+{
+    struct counters counters = store->counters;
+    const struct pool *orphans = &store->pools[POOL_ORPHANS];
+
+    counters.used_bytes -= orphans->bytes + orphans->by_rank.count * node_surcharge(store);
+    return counters;
+}
+
 bool store_is_shared(const struct store *store)
 {
     return store->shared_directories > 0;

@@ -21,6 +21,7 @@
 #define STORE_MOST_LINKS 65000
 #define STORE_MOST_OPENS 65535 /* of one node */
 #define STORE_MOST_HOLDS 65000
+#define STORE_MOST_DEPTH 4096 /* of directories below the root */
 
 /* What a fill does to the deadline of a file that exists. */
 enum overwrite_rule {
@@ -92,6 +93,9 @@ void store_free(struct store *store);
 void store_set_time(struct store *store, struct instant now);
 const struct store_settings *store_settings(const struct store *store);
 const struct counters *store_counters(const struct store *store);
+
+/* The counters for users. Nodes that only the client still remembers count as free room. */
+struct counters store_report(const struct store *store);
 
 /* Whether any directory lets somebody other than the owner write in it. */
 bool store_is_shared(const struct store *store);

@@ -55,6 +55,23 @@ int tree_check_removal(struct store *store, struct node *node, bool as_directory
     return 0;
 }
 
+static uint32_t depth_of(const struct node *directory)
+{
+    uint32_t depth = 0;
+
+    while ((directory = node_parent(directory)))
+        depth++;
+    return depth;
+}
+
+int tree_check_depth(const struct node *parent, const struct node *node)
+{
+    if (node && !S_ISDIR(node->mode))
+        return 0;
+    const uint32_t height = node ? node->directory->height : 0;
+    return depth_of(parent) + 1 + height > STORE_MOST_DEPTH ? -ENAMETOOLONG : 0;
+}
+
 void tree_stamp(struct store *store, struct node *parent, struct node *node)
 {
     parent->mtime_ns = store->now.wall_ns;
@@ -139,6 +156,8 @@ int store_create(struct store *store, struct node *parent, const char *name,
         return -EPERM;
 
     int error = claim_new(store, parent, name);
+    if (!error && S_ISDIR(spec->mode))
+        error = tree_check_depth(parent, NULL);
     if (error)
         return error;
 

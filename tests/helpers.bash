@@ -14,10 +14,11 @@ setup() {
     chmod 755 "$T"
     mkdir -m 1777 "$T/reports"
     M=$T/mnt
-    other_mounts=() # which the test made, and the teardown is to unmount
+    other_mounts=() other_directories=() # which the test made, for the teardown to remove
     PATH=$BUILD:$BUILD/tests:$PATH
     export LC_ALL=C TTLFS_DIR=$M
     export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan
+    export TSAN_OPTIONS=log_path=$T/reports/tsan
     unset TTLFS_TTL TTLFS_SCOPE NO_COLOR
     cd "$T" || return
 }
@@ -47,7 +48,7 @@ teardown() {
         cat "$T"/reports/*
         failed=1
     fi
-    rm -rf --one-file-system "$T"
+    rm -rf --one-file-system "$T" "${other_directories[@]}"
     return "$failed"
 }
 
@@ -190,6 +191,7 @@ assert_error() {
         [EEXIST]="File exists" [EINVAL]="Invalid argument" [ENODATA]="No such attribute|No data"
         [ENOENT]="No such file" [ENOSPC]="No space left" [EOPNOTSUPP]="not supported"
         [ERANGE]="out of range" [EROFS]="Read-only file system"
+        [ENAMETOOLONG]="name too long" [E2BIG]="list too long"
     )
     run "${@:2}"
     [[ $status != 0 && $output =~ ${texts[$1]:?} ]] ||

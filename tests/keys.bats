@@ -176,7 +176,7 @@ load scripting
     run -0 as_uid 4321 ttlfs ls
     assert_output --regexp $'^[^\n]*\ttrue$'
     assert_prints "" as_uid 4321 ttlfs flush --scope a
-    assert_names "$M/run-4321"
+    assert_names "$M/ttlfs-run-4321"
     assert stored_is secret --scope a echo secret
 }
 

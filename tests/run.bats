@@ -16,7 +16,7 @@ load scripting
     prepare
     cached -- ./count
     assert_prints "600 1" stat -c '%a %h' "$(entries)"
-    assert_prints 700 stat -c %a "$M/run-$EUID"
+    assert_prints 700 stat -c %a "$M/ttlfs-run-$EUID"
     assert_ttl "$(entries)" 3600
     wait_until staging_is_empty
 }
@@ -117,7 +117,7 @@ load scripting
             assert_prints $((i + 1)) cached --scope "${scopes[i]}" ./count
         done
     done
-    assert_names "$M" "run-$EUID"
+    assert_names "$M" "ttlfs-run-$EUID"
 }
 
 @test "TTLFS_SCOPE is the default scope" {
@@ -283,7 +283,7 @@ load scripting
     prepare
     assert_prints 1 cached --dir "$M/a/b" ./count
     assert_prints 1 cached --dir "$M/a/b" ./count
-    assert_names "$M/a/b" "run-$EUID"
+    assert_names "$M/a/b" "ttlfs-run-$EUID"
     assert_prints 2 cached ./count
 }
 
@@ -295,13 +295,13 @@ load scripting
         assert_prints 2 as_uid 4322 ttlfs run --ttl 1h ./count
         assert_prints 3 cached ./count
     done
-    assert_error EACCES as_uid 4322 cat "$M"/run-4321/*
+    assert_error EACCES as_uid 4322 cat "$M"/ttlfs-run-4321/*
 }
 
 @test "nothing is stored in a home that belongs to another user" {
     need_root
     prepare allow_other
-    install -d -m 777 -o 4321 "$M/run-0"
+    install -d -m 777 -o 4321 "$M/ttlfs-run-0"
     run -0 cached ./count
     assert_line 1
     assert_line --partial "not cached"

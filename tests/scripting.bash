@@ -69,7 +69,7 @@ pid_of_run() {
 }
 
 entries() {
-    find "$M" -path '*/run-*' -type f
+    find "$M" -path '*/ttlfs-run-*' -type f
 }
 
 assert_nothing_stored() {

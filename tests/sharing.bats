@@ -44,3 +44,66 @@ load scripting
     as_uid 65534 sh -c 'ttlfs set team/a x && ttlfs incr team/b'
     assert_equal "$(stat -c %g team/a team/b)" $'50\n50'
 }
+
+@test "another user cannot read, replace, expire or remove a private key, result or staged file" {
+    share_programs
+    enter_fs allow_other
+    as_uid 4321 sh -c 'umask 077; echo secret >key; ttlfs run --ttl 1h -- echo secret </dev/null'
+    entry=$(echo ttlfs-run-4321/*)
+    in_background setpriv --reuid=4321 sh -c 'exec 7>.ttlfs/tmp/draft; touch ready; exec sleep 30'
+    wait_until test -e ready
+
+    for path in key "$entry" .ttlfs/tmp/draft; do
+        for deed in 'cat "$1"' 'setfattr -n user.ttl -v 0 "$1"' 'ttlfs ttl "$1" 0' 'rm "$1"' \
+            'ttlfs del "$1"' 'ln "$1" copy && cat copy'; do
+            run ! as_uid 4322 sh -c "$deed" - "$path"
+            refute_output --partial secret
+        done
+    done
+    for path in key "$entry"; do
+        run ! as_uid 4322 sh -c 'echo x >mine && mv -f mine "$1"' - "$path"
+        run ! as_uid 4322 ttlfs set "$path" x
+    done
+    run as_uid 4322 ttlfs flush
+    assert_equal "$(as_uid 4321 sh -c 'cat key; ls .ttlfs/tmp')" $'secret\ndraft'
+    assert_equal "$(as_uid 4321 ttlfs run --ttl 1h --cached-only -- echo secret </dev/null)" secret
+}
+
+@test "another user cannot take the name of the place for a user's results" {
+    share_programs
+    enter_fs allow_other
+    as_uid 4322 touch mine
+    for deed in mkdir touch mkfifo 'ln -s mine' 'ln mine' 'mv mine'; do
+        run ! as_uid 4322 sh -c "$deed ttlfs-run-4321"
+    done
+    assert_names . mine
+}
+
+@test "another user's locks hold up only the keys that they could change" {
+    share_programs
+    enter_fs allow_other
+    as_uid 4321 sh -c 'umask 0; mkdir -m 755 own; mkdir common'
+    run ! as_uid 4322 call lock-all .ttlfs/lock-4321 true
+    in_background setpriv --reuid=4322 call lock-all .ttlfs/lock 'touch ready; exec sleep 30'
+    wait_until test -e ready
+
+    as_uid 4321 sh -ec 'umask 022; for key in key own/key; do
+        timeout 10 sh -ec "ttlfs incr $key; ttlfs set $key 5; ttlfs del --if-value 5 $key"; done'
+    run -124 as_uid 4321 timeout 0.2 ttlfs incr common/key
+}
+
+@test "a counter that several users and root can change loses no step" {
+    share_programs
+    enter_fs allow_other
+    mkdir -m 777 common
+    install -d -o 4321 own
+    as_uid 4321 ttlfs incr own/count 0
+    count() { as_uid "$1" sh -c 'umask 0; for i in $(seq 60); do ttlfs incr "$1"; done' - "$2" >/dev/null; }
+    pids=()
+    for job in {4321,4322,0}:{count,common/count} {4321,0}:own/count; do
+        in_background count "${job%:*}" "${job#*:}"
+        pids+=("$!")
+    done
+    wait "${pids[@]}"
+    assert_equal "$(cat count common/count own/count)" $'180\n180\n120'
+}

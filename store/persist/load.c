@@ -59,7 +59,10 @@ static int add_name(struct store *store, struct node *node, int64_t parent_slot,
         return DAMAGED;
     if (node_links(node) && !node->has_extras && !extras_attach(store, node))
         return -ENOMEM;
-    return entry_add(store, parent, name, node) ? 0 : -ENOMEM;
+    if (!entry_add(store, parent, name, node))
+        return -ENOMEM;
+    /* A directory that closes a loop is above itself. */
+    return S_ISDIR(node->mode) && node->directory->height >= STORE_MOST_DEPTH ? DAMAGED : 0;
 }
 
 static int take_link(struct load *load, const struct row *row)
@@ -176,23 +179,6 @@ static int place_directory(struct load *load, const struct row *row)
     return error;
 }
 
-/* Each walk upwards stops where an earlier one has been. */
-static int check_for_cycles(const struct store *store)
-{
-    uint32_t *visitors = calloc(store->ids.count + 1, sizeof *visitors);
-    int error = visitors ? 0 : -ENOMEM;
-
-    for (uint32_t slot = 1; slot <= store->ids.count && !error; slot++) {
-        const struct node *node = ids_tenant(&store->ids, slot);
-
-        for (; node && !visitors[ids_slot(node->id)]; node = node_parent(node))
-            visitors[ids_slot(node->id)] = slot;
-        error = node && visitors[ids_slot(node->id)] == slot ? DAMAGED : 0;
-    }
-    free(visitors);
-    return error;
-}
-
 static int finish_value(struct load *load, const struct row *row)
 {
     struct value *value = &load->node->value;
@@ -266,8 +252,7 @@ static int load_directories(struct load *load)
     store->ledger->is_muted = true;
     store_hold(store, ids_tenant(&store->ids, STORE_ROOT_ID));
     const int error = for_each_row(load, GET_DIRECTORIES, make_directory)
-                          ?: for_each_row(load, GET_DIRECTORIES, place_directory)
-                          ?: check_for_cycles(store);
+                          ?: for_each_row(load, GET_DIRECTORIES, place_directory);
     load->directory_bytes = store->counters.used_bytes;
     return error;
 }

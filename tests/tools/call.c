@@ -81,14 +81,44 @@ static void next_data(char **operands)
     MUST(printf("%jd\n", (intmax_t)offset));
 }
 
-/* Locks one byte, and becomes the command, which keeps the lock. */
+/* Becomes the command, which keeps the lock. */
+static void lock_and_run(const char *path, struct flock lock, const char *command)
+{
+    MUST(fcntl(MUST(open(path, O_RDWR)), F_SETLK, &lock));
+    MUST(execlp("sh", "sh", "-c", command, NULL));
+}
+
 static void lock_byte(char **operands)
 {
     const struct flock lock = {.l_type = F_WRLCK, .l_start = number(operands[1]), .l_len = 1};
-    const int file = MUST(open(operands[0], O_RDWR));
+    lock_and_run(operands[0], lock, operands[2]);
+}
 
-    MUST(fcntl(file, F_SETLK, &lock));
-    MUST(execlp("sh", "sh", "-c", operands[2], NULL));
+static void lock_all(char **operands)
+{
+    lock_and_run(operands[0], (struct flock){.l_type = F_WRLCK}, operands[1]);
+}
+
+/* These two go on until they are refused, and print how far they got and why no further. */
+static void nest(char **operands)
+{
+    int depth = 0;
+
+    for (MUST(chdir(operands[0])); depth < 100000 && mkdir("d", 0700) == 0; depth++)
+        MUST(chdir("d"));
+    MUST(printf("%d %s\n", depth, strerror(errno)));
+    put("key", "v", 1);
+}
+
+static void link_often(char **operands)
+{
+    char name[NAME_SIZE];
+    int links = 0;
+
+    do
+        MUST(snprintf(name, sizeof name, "link-%d", ++links));
+    while (links < 100000 && link(operands[0], name) == 0);
+    MUST(printf("%d %s\n", links, strerror(errno)));
 }
 
 /* Binds a socket, sends it a message by its name, and prints what arrives. */
@@ -146,6 +176,9 @@ static const struct call {
     {"sendfile", 1, "PATH", send_file},
     {"next-data", 1, "PATH", next_data},
     {"lock-byte", 3, "PATH OFFSET COMMAND", lock_byte},
+    {"lock-all", 2, "PATH COMMAND", lock_all},
+    {"nest", 1, "DIR", nest},
+    {"link-often", 1, "PATH", link_often},
     {"socket", 2, "PATH TEXT", echo_by_socket},
     {"churn-listing", 1, "DIR", churn_listing},
 };

@@ -291,7 +291,7 @@ static void do_attribute(void)
     else if (below(3) == 0)
         TRY(listxattr(path, buffer, length));
     else
-        say_bytes(buffer, MIN(TRY(getxattr(path, name, buffer, length)), (long)length));
+        say_bytes(buffer, TRY(getxattr(path, name, buffer, length + 1)));
 }
 
 /* Says whether two sides must agree on attributes, which tmpfs has only since Linux 6.6. */

@@ -9,7 +9,6 @@
  */
 #include <dirent.h>
 #include <sys/statfs.h>
-#include <time.h>
 
 #include "tests/tools/tool.h"
 
@@ -82,22 +81,15 @@ struct span {
     int64_t latest_ns;
 };
 
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    MUST(clock_gettime(CLOCK_BOOTTIME, &now));
-    return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
-}
-
 static void watch(const struct call *call, const char *label, struct span deadline, int64_t end_ns)
 {
     int64_t before_ns;
 
     do {
         MUST(nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL));
-        before_ns = now_ns();
+        before_ns = now_ns(CLOCK_BOOTTIME);
         const bool is_there = call->finds("key");
-        const int64_t after_ns = now_ns();
+        const int64_t after_ns = now_ns(CLOCK_BOOTTIME);
 
         if (is_there && before_ns >= deadline.latest_ns)
             errx(EXIT_FAILURE, "%s: seen %jd ns after its deadline", label,
@@ -115,7 +107,7 @@ static struct span doom(const char *cause, int ttl_ms)
 
     if (is(cause, "rename") || is(cause, "fill"))
         MUST(set_ttl(".", ttl_ms));
-    const int64_t before_ns = now_ns();
+    const int64_t before_ns = now_ns(CLOCK_BOOTTIME);
     if (is(cause, "rename")) {
         MUST(rename("key", "away/key"));
         MUST(rename("away/key", "key"));
@@ -127,7 +119,8 @@ static struct span doom(const char *cause, int ttl_ms)
     } else {
         errx(EXIT_FAILURE, "CAUSE is ahead, setxattr, rename or fill");
     }
-    return (struct span){before_ns + ttl_ms * NS_PER_MS, now_ns() + ttl_ms * NS_PER_MS};
+    return (struct span){before_ns + ttl_ms * NS_PER_MS,
+                         now_ns(CLOCK_BOOTTIME) + ttl_ms * NS_PER_MS};
 }
 
 static void follow_one_key(int index, const void *context)
@@ -149,7 +142,7 @@ static void follow_one_key(int index, const void *context)
 
     if (!is_ahead)
         watch(call, label, (struct span){INT64_MAX, INT64_MAX},
-              now_ns() + plan->age_ms * NS_PER_MS);
+              now_ns(CLOCK_BOOTTIME) + plan->age_ms * NS_PER_MS);
     const struct span deadline =
         doom(plan->cause, is_ahead ? plan->age_ms + AMPLE_TTL_MS : SHORT_TTL_MS);
     watch(call, label, deadline, deadline.latest_ns + AFTERMATH_MS * NS_PER_MS);

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
+#include <time.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -46,6 +47,14 @@ static inline int number(const char *text)
     if (end == text || *end || value < 0 || value > INT32_MAX)
         errx(EXIT_FAILURE, "bad number '%s'", text);
     return (int)value;
+}
+
+static inline int64_t now_ns(clockid_t clock)
+{
+    struct timespec time;
+
+    MUST(clock_gettime(clock, &time));
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
 /* A number that looks random, and follows from `number` alone. */

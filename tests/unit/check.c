@@ -50,6 +50,8 @@ static void check_directory(const struct directory *directory, struct tally *tal
         if (directory->cells[cell] & 1)
             continue;
         entries++;
+        if (S_ISDIR(entry->node->mode) && !entry->node->fixture)
+            assert_true(directory->height > entry->node->directory->height);
         subdirectories += S_ISDIR(entry->node->mode) && entry_is_listed(entry);
     }
     assert_int_equal(directory->entries, entries);

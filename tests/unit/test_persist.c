@@ -5,9 +5,6 @@
 #include "store/persist/internal.h"
 #include "tests/unit/unit.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #define MOST_SLOTS_USED 256
 
 static char directory[] = "/tmp/ttlfs-unit.XXXXXX";
@@ -119,58 +116,6 @@ static struct store *after_crash(void)
     return store;
 }
 
-static uint64_t mix(uint64_t sum, const void *data, size_t length)
-{
-    return XXH3_64bits_withSeed(data, length, sum);
-}
-
-static uint64_t value_digest(const struct node *node)
-{
-    static char contents[4 * VALUE_WINDOW];
-    const char *data;
-    size_t done = 0;
-
-    for (size_t length; node_has_value(node) &&
-                        (length = value_read(&node->value, done, sizeof contents - done, &data));
-         done += length)
-        memcpy(contents + done, data, length);
-    return mix(0, contents, done);
-}
-
-/* Of all that a user can learn about it, but for what reading it changes. */
-static uint64_t digest(const struct store *store, const struct node *node)
-{
-    const struct defaults *defaults = S_ISDIR(node->mode) ? &node->directory->defaults : NULL;
-    const int64_t facts[] = {
-        node->mode,
-        node->uid,
-        node->gid,
-        node->mtime_ns,
-        node->ctime_ns,
-        node->source,
-        lifetime_own(store, node),
-        lifetime_idle(node),
-        node->pinned,
-        node->owns_pin,
-        node->owns_idle,
-        defaults ? defaults->ttl_ns : node->ttl_ns,
-        defaults ? defaults->idle_ns : 0,
-        defaults ? defaults->pin : 0,
-        node_has_value(node) ? (int64_t)value_data_cost(&node->value) : 0,
-    };
-    uint64_t sum = mix(value_digest(node), facts, sizeof facts);
-
-    for (const struct attribute *each = node->has_extras ? node->extras->attributes : NULL; each;
-         each = each->next)
-        sum = mix(sum, each->name, strlen(each->name) + 1 + each->length);
-    for (uint32_t i = 0; i < node_links(node); i++) {
-        const struct entry *entry = node_name(node, i);
-        if (entry->parent && !expire_is_gone(store, entry->parent))
-            sum = mix(sum ^ entry->parent->id, entry->name, strlen(entry->name));
-    }
-    return sum;
-}
-
 /* Each slot's value as it last was when it was whole. */
 static uint64_t whole_values[MOST_SLOTS_USED];
 
@@ -210,7 +155,7 @@ static void compare(const struct store *loaded, bool with_uses, int *kept_values
             assert_null(copy);
         } else {
             assert_int_equal(((const struct node *)required((void *)copy))->id, node->id);
-            assert_int_equal(digest(loaded, copy), digest(store, node));
+            assert_int_equal(node_digest(loaded, copy), node_digest(store, node));
             assert_true(!with_uses || copy->atime_ns == node->atime_ns);
             assert_true(!with_uses || copy->rank == node->rank || !node_has_value(node) ||
                         store->unadopted_slots || store->settings.policy == policy_find("ttl"));
@@ -352,7 +297,7 @@ static void an_old_value_outlasts_only_a_short_fill(void **unused)
 /* The names that go as 40 more keys arrive, with or without a restart before them. */
 static void record_evictions(const struct policy *policy, bool restarts, char *events)
 {
-    char name[16];
+    char name[32];
 
     begin(policy->name, 64 * KIB, 1);
     assert_ok(set("", "user.ttl", "1h"));

@@ -94,11 +94,29 @@ static void a_key_of_100_bytes_costs_under_400(void **unused)
     assert_in_range(store_counters(world.store)->used_bytes - before, 100, 399);
 }
 
+static void expired_directories_that_are_never_forgotten_do_not_pile_up(void **unused)
+{
+    (void)unused;
+    fill(0);
+    const uint64_t empty_bytes = store_report(world.store).used_bytes;
+
+    for (size_t i = 0; i < 5000; i++) {
+        assert_ok(make(numbered(i), S_IFDIR) ?: set(numbered(i), "user.expires", "+1"));
+        store_reference(required(at(numbered(i))), true);
+    }
+    let_pass(SECOND);
+    while (store_expire_next(world.store))
+        continue;
+    assert_int_equal(world.store->nodes, 1 + 4096);
+    assert_int_equal(store_report(world.store).used_bytes, empty_bytes);
+}
+
 int test_tree(void)
 {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(an_id_is_never_given_twice),
         WORLD_TEST(an_unlinked_file_waits_for_the_client_to_forget_it),
+        WORLD_TEST(expired_directories_that_are_never_forgotten_do_not_pile_up),
         WORLD_TEST(a_listing_shows_each_file_that_stays_exactly_once),
         WORLD_TEST(compacting_keeps_every_key_and_shrinks_its_directory),
         WORLD_TEST(a_key_of_100_bytes_costs_under_400),

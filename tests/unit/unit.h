@@ -84,6 +84,11 @@ void chaos_step(void);
 /* check.c: recounts everything that the store keeps count of. */
 void store_check(const struct store *store);
 
+/* digest.c: of all that a user can learn, but for what reading changes. */
+uint64_t value_digest(const struct node *node);
+uint64_t node_digest(const struct store *store, const struct node *node);
+uint64_t store_digest(const struct store *store);
+
 /* faults.c: the allocation after `successes` more fails. A negative number is never. */
 void fail_allocation_after(long successes);
 
@@ -95,6 +100,7 @@ int test_tree(void);
 int test_evict(void);
 int test_model(void);
 int test_chaos(void);
+int test_faults(void);
 int test_persist(void);
 
 /* A test that uses the world. */

@@ -1,0 +1,56 @@
+/* Whatever follows the header of a `run` entry, replaying it stays within its block, and ends. */
+#include "cli/run.h"
+#include "tests/fuzz/fuzz.h"
+
+static struct entry entry;
+static struct run run = {.name = "name", .input_is_in_key = true};
+static char path[PATH_MAX + 64];
+
+static void clean_up(void)
+{
+    (void)unlink(path);
+    *strrchr(path, '/') = '\0';
+    (void)rmdir(path);
+    (void)rmdir(run.directory);
+}
+
+static void set_up(void)
+{
+    snprintf(run.directory, sizeof run.directory, "/dev/shm/ttlfs-fuzz.XXXXXX");
+    if (!mkdtemp(run.directory))
+        abort();
+    const int length = snprintf(path, sizeof path, "%s/" RUN_HOME "%u", run.directory, geteuid());
+    if (mkdir(path, S_IRWXU) != 0 || atexit(clean_up) != 0)
+        abort();
+    snprintf(path + length, sizeof path - (size_t)length, "/%s", run.name);
+}
+
+/* The input is some bytes to lay over a good entry, and first where, and how large that is. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char output[3 * CHUNK_BYTES];
+    uint32_t numbers[2];
+
+    if (size < sizeof numbers)
+        return 0;
+    if (!*path)
+        set_up();
+    memcpy(numbers, data, sizeof numbers);
+    const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, S_IRUSR | S_IWUSR);
+
+    entry_begin(&entry, file, &run);
+    if (!entry_append(&entry, STDOUT_FILENO, output, numbers[0] % sizeof output) ||
+        !entry_append(&entry, STDERR_FILENO, output, 1) || !entry_end(&entry, 3, INPUT_NONE) ||
+        pwrite(file, data + sizeof numbers, size - sizeof numbers, numbers[1] % sizeof output) < 0)
+        abort();
+    close(file);
+
+    const bool is_open = entry_open(&entry, &run);
+    if (is_open)
+        (void)entry_age(&entry);
+    const int status = is_open ? entry_replay(&entry) : -1;
+    assert(size > sizeof numbers || status == 3);
+    if (is_open)
+        close(entry.file);
+    return 0;
+}
