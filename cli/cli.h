@@ -18,6 +18,9 @@
 #include "store/parse.h"
 #include "store/util.h"
 
+/* What statfs says of FUSE. The kernel's headers name it only since 5.17. */
+#define FUSE_TYPE 0x65735546
+
 /* Reports, and gives the status to exit with. */
 #define FAIL(...) (report(__VA_ARGS__), STATUS_FAILED)
 

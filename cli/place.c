@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <libgen.h>
-#include <linux/magic.h>
 #include <sys/statfs.h>
 
 #define ROOT_INODE 1
@@ -70,7 +69,7 @@ bool place_try_open(struct place *place, const char *path)
     if (place->directory < 0)
         return false;
     if (fstatfs(place->directory, &filesystem) == 0 && fstat(place->directory, &status) == 0) {
-        if (filesystem.f_type == FUSE_SUPER_MAGIC)
+        if (filesystem.f_type == FUSE_TYPE)
             place->control = open_control(place->directory, status);
         place->device = status.st_dev;
         errno = EXDEV;

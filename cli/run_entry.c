@@ -54,8 +54,8 @@ int64_t entry_age(const struct entry *entry)
 
     /* The boot clock ignores steps of the wall clock, but a mount can outlive a restart. */
     clock_update(&now);
-    const int64_t wall_age_ns = now.wall_ns - made->wall_ns;
-    if (made->boot_ns > now.boot_ns || wall_age_ns > now.boot_ns)
+    const int64_t wall_age_ns = now.wall_ns - MAX(made->wall_ns, 0);
+    if (made->boot_ns < 0 || made->boot_ns > now.boot_ns || wall_age_ns > now.boot_ns)
         return MAX(wall_age_ns, now.boot_ns);
     return now.boot_ns - made->boot_ns;
 }

@@ -2,12 +2,12 @@
  * Telling whether a command used its standard input, without reading any of it ourselves.
  * When in doubt, it did.
  */
-#include <linux/magic.h>
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
+#include <sys/utsname.h>
 
 #include "cli/run.h"
 
@@ -35,7 +35,7 @@ static bool is_at_end(const struct stat *status, off_t offset)
     if (status->st_size > 0)
         return offset >= status->st_size;
     return fstatfs(STDIN_FILENO, &filesystem) == 0 && filesystem.f_blocks > 0 &&
-           filesystem.f_type != FUSE_SUPER_MAGIC;
+           filesystem.f_type != FUSE_TYPE;
 }
 
 static enum input_level inspect(struct input_watch *watch, struct stat *status)
@@ -87,6 +87,14 @@ int input_stand_in(void)
     return succeeded ? 0 : -1;
 }
 
+/* Before Linux 6.5 a splice from a pipe may go unreported, so there a write to it counts as a use.
+ */
+static uint32_t pipe_events(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "6.5") >= 0 ? 0 : IN_MODIFY;
+}
+
 void input_watch_begin(struct input_watch *watch)
 {
     struct stat status = {0};
@@ -99,7 +107,7 @@ void input_watch_begin(struct input_watch *watch)
         return;
 
     /* `wc -c /dev/stdin` opens a file again, and reads none of it. */
-    const uint32_t uses = IN_ACCESS | (watch->is_file ? IN_OPEN : 0);
+    const uint32_t uses = IN_ACCESS | (watch->is_file ? IN_OPEN : pipe_events());
     watch->accesses = inotify_init1(IN_CLOEXEC);
     if (watch->accesses >= 0 &&
         inotify_add_watch(watch->accesses, "/proc/self/fd/0", uses | IN_ONESHOT) < 0) {

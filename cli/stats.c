@@ -111,7 +111,7 @@ static void print_saving(const struct stats *stats)
     printf("%s%" PRIu64, show_colour(is_failing ? COLOUR_RED : COLOUR_PLAIN),
            count->persist_errors);
     if (is_failing)
-        printf(" (not saving: %s)", stats->persist_error);
+        printf(" (now: %s)", stats->persist_error);
     printf("%s\n", show_colour(COLOUR_PLAIN));
 }
 

@@ -38,8 +38,8 @@ static bool save(const char *mount, struct stats *stats)
     int status = -1;
     const pid_t child = signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : fork();
 
-    if (child == 0)
-        _exit(fsync(watch_open(mount, "stats", O_RDONLY)) != 0);
+    if (child == 0) /* Any control file would do, but old kernels hold up its other readers. */
+        _exit(fsync(watch_open(mount, "evict_cap", O_RDONLY)) != 0);
     while (child > 0 && waitpid(child, &status, WNOHANG) == 0) {
         if (progress_is_due(&progress) && stats_read(mount, stats)) {
             total = MAX(total, stats->persist.persist_pending);
@@ -118,7 +118,8 @@ static int run(const struct invocation *invocation)
                     mount);
     if (!is_saved || (persists && daemon.fd >= 0 && has_left_log(file)))
         return FAIL("%s is unmounted, but the last save to %s failed: %s", mount, file,
-                    is_saved ? "the daemon's log says why" : stats.persist_error);
+                    strcmp(stats.persist_error, CONTROL_NO_ERROR) == 0 ? "see the system log"
+                                                                       : stats.persist_error);
     return EXIT_SUCCESS;
 }
 

@@ -38,12 +38,13 @@ struct snapshot {
 static void print_persist_stats(const struct fs *fs, FILE *out)
 {
     const struct persist_counters counters = writer_counters(fs);
-    const int error = writer_error(&fs->writer);
+    char error[WRITER_ERROR_SIZE] = CONTROL_NO_ERROR;
     char path[ESCAPED_SIZE(PATH_MAX)];
 
+    if (writer_error(&fs->writer))
+        writer_explain(&fs->writer, error);
     escape_text(fs->writer.path, path);
-    fprintf(out, "persist_file %s\npersist_error %s\n", path,
-            error ? persist_explain(error) : CONTROL_NO_ERROR);
+    fprintf(out, "persist_file %s\npersist_error %s\n", path, error);
 #define X(name, kind, meaning) fprintf(out, #name " %" PRIu64 "\n", counters.name);
     PERSIST_COUNTERS(X)
 #undef X

@@ -198,6 +198,10 @@ static inline int writer_error(const struct writer *writer)
     return writer->save_error ?: writer->wipe_error;
 }
 
+/* That error in words. */
+#define WRITER_ERROR_SIZE 160
+void writer_explain(const struct writer *writer, char text[static WRITER_ERROR_SIZE]);
+
 /* memory.c */
 
 bool memory_needs_tending(const struct fs *fs);
@@ -252,6 +256,7 @@ void privileges_drop(fuse_req_t request, struct node *node);
 /* Each replies at `reply_after_ns`, which is almost always at once. */
 void reply_status(fuse_req_t request, int error);
 void reply_opened(fuse_req_t request, const struct fuse_file_info *file);
+void reply_changed(fuse_req_t request, const struct node *node);
 
 /* These wait for a ticket too, unless it is 0, and fail if its round did. */
 void reply_written(fuse_req_t request, size_t length, uint64_t ticket);

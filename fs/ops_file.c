@@ -22,7 +22,7 @@ static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_in
     file->fh = handle;
     file->keep_cache = true; /* The kernel sees every write. */
     file->direct_io = !error && lease_bypasses_cache(fs_of(request), node);
-    if (!error)
+    if (!error && !(flags & O_CREAT))
         privileges_drop(request, node);
     hold_end(request, id);
     if (error)
@@ -187,7 +187,6 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
 static void op_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence,
                      struct fuse_file_info *file)
 {
-    (void)file;
     const struct node *node = resolve(request, id);
     if (!node)
         return;
@@ -196,8 +195,8 @@ static void op_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence
     const bool hole = whence == SEEK_HOLE;
     off_t found = (off_t)value_seek(&node->value, (uint64_t)offset, hole);
 
-    /* Another handle may have mapped writes that we have not seen, so admit to no holes. */
-    if (node->opens > 1)
+    /* A mapping may have writes that we have not seen. To fill a hole, it must have read that. */
+    if (node->opens > 1 || (file->fh & HANDLE_WRITES && value_has_shown_holes(&node->value)))
         found = hole ? size : offset;
     if (offset < 0 || offset >= size || (!hole && found == size))
         fuse_reply_err(request, ENXIO);

@@ -5,18 +5,15 @@
 
 #define BLOCK_BYTES 4096
 
-static void reply_attributes(fuse_req_t request, const struct node *node)
-{
-    const struct fuse_entry_param entry = lease_entry(fs_of(request), node);
-    fuse_reply_attr(request, &entry.attr, entry.attr_timeout);
-}
-
 static void op_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
     (void)file;
     const struct node *node = resolve(request, id);
-    if (node)
-        reply_attributes(request, node);
+    if (!node)
+        return;
+
+    const struct fuse_entry_param entry = lease_entry(fs_of(request), node);
+    fuse_reply_attr(request, &entry.attr, entry.attr_timeout);
 }
 
 static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int fields,
@@ -46,7 +43,7 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
         return;
     }
     privileges_drop(request, node);
-    reply_attributes(request, node);
+    reply_changed(request, node);
 }
 
 static void op_statfs(fuse_req_t request, fuse_ino_t id)

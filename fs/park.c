@@ -8,14 +8,18 @@ enum reply_kind {
     REPLY_STATUS,
     REPLY_OPENED,
     REPLY_WRITTEN,
+    REPLY_CHANGED,
 };
 
 struct parked_reply {
     fuse_req_t request;
     enum reply_kind kind;
     int error;
-    size_t written;
-    struct fuse_file_info file;
+    union {
+        size_t written;
+        struct fuse_file_info file;
+        struct fuse_entry_param entry;
+    };
 
     int64_t leases_end_ns;
     int64_t paced_until_ns; /* or until the writer's round ends */
@@ -29,6 +33,8 @@ static void send_reply(const struct parked_reply *reply)
         fuse_reply_err(reply->request, -reply->error);
     else if (reply->kind == REPLY_OPENED)
         fuse_reply_open(reply->request, &reply->file);
+    else if (reply->kind == REPLY_CHANGED)
+        fuse_reply_attr(reply->request, &reply->entry.attr, reply->entry.attr_timeout);
     else
         fuse_reply_write(reply->request, reply->written);
 }
@@ -62,6 +68,8 @@ static void reply_in_time(struct parked_reply reply)
         send_reply(&reply);
         return;
     }
+    if (reply.kind == REPLY_CHANGED)
+        reply.entry.attr_timeout = 0; /* A lease that started late would end late. */
     struct parked_reply *parked = malloc(sizeof *parked);
     if (!parked) {
         reply_without_parking(&reply);
@@ -79,6 +87,12 @@ void reply_status(fuse_req_t request, int error)
 void reply_opened(fuse_req_t request, const struct fuse_file_info *file)
 {
     reply_in_time((struct parked_reply){.request = request, .kind = REPLY_OPENED, .file = *file});
+}
+
+void reply_changed(fuse_req_t request, const struct node *node)
+{
+    reply_in_time((struct parked_reply){
+        .request = request, .kind = REPLY_CHANGED, .entry = lease_entry(fs_of(request), node)});
 }
 
 void reply_written(fuse_req_t request, size_t length, uint64_t ticket)

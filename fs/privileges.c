@@ -16,6 +16,9 @@ enum privilege_rule privileges_rule(const void *message)
         drops = ((const struct fuse_write_in *)arguments)->write_flags & FUSE_WRITE_KILL_SUIDGID;
     } else if (request->opcode == FUSE_OPEN) {
         drops = ((const struct fuse_open_in *)arguments)->open_flags & FUSE_OPEN_KILL_SUIDGID;
+    } else if (request->opcode == FUSE_CREATE) { /* which may find a key that was just revived */
+        const struct fuse_create_in *create = arguments;
+        drops = create->open_flags & FUSE_OPEN_KILL_SUIDGID;
     } else if (request->opcode == FUSE_FALLOCATE) {
         drops = request->uid != 0;
     } else if (request->opcode == FUSE_SETATTR) {

@@ -12,7 +12,8 @@
 
 struct progress progress_begin(void)
 {
-    return (struct progress){.due_ns = clock_boot_ns() + PERIOD};
+    const int64_t now_ns = clock_boot_ns();
+    return (struct progress){.start_ns = now_ns, .due_ns = now_ns + PERIOD};
 }
 
 bool progress_is_due(struct progress *progress)
@@ -28,8 +29,12 @@ bool progress_is_due(struct progress *progress)
 void progress_show(struct progress *progress, const char *job, uint64_t done, uint64_t total)
 {
     progress->is_shown = isatty(STDERR_FILENO);
-    if (progress->is_shown)
-        fprintf(stderr, ERASE_LINE "ttlfs: %s: %" PRIu64 " of %" PRIu64 " files", job, done, total);
+    if (!progress->is_shown)
+        return;
+    fprintf(stderr, ERASE_LINE "ttlfs: %s, %" PRId64 " s", job,
+            (clock_boot_ns() - progress->start_ns) / SECOND);
+    if (total > 0)
+        fprintf(stderr, ": %" PRIu64 " of %" PRIu64 " files", done, total);
 }
 
 void progress_end(const struct progress *progress)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 struct progress {
+    int64_t start_ns;
     int64_t due_ns;
     bool is_shown;
 };

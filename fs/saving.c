@@ -40,11 +40,11 @@ static bool is_asked_to_stop(void)
     return sigpending(&pending) == 0 && !sigisemptyset(&pending);
 }
 
-static bool watch_load(void *context, uint64_t done, uint64_t total)
+static bool watch(void *context, const char *job, uint64_t done, uint64_t total)
 {
     if (!progress_is_due(context))
         return true;
-    progress_show(context, "loading", done, total);
+    progress_show(context, job, done, total);
     return !is_asked_to_stop();
 }
 
@@ -61,15 +61,14 @@ int saving_load(struct fs *fs)
         return report("cannot use %s: it is inside the mount; name a file outside %s", writer->path,
                       fs->path);
 
-    int error = persist_open(writer->path, &writer->persist);
-    if (!error) {
-        struct progress progress = progress_begin();
+    struct progress progress = progress_begin();
+    const struct watcher watcher = {watch, &progress};
+    int error = persist_open(writer->path, &watcher, &writer->persist);
 
-        fs_enter(fs);
-        error = persist_load(writer->persist, fs->store, watch_load, &progress);
-        fs_leave(fs);
-        progress_end(&progress);
-    }
+    fs_enter(fs);
+    error = error ?: persist_load(writer->persist, fs->store, &watcher);
+    fs_leave(fs);
+    progress_end(&progress);
     if (error)
         return report("cannot use %s: %s", writer->path, persist_explain(error));
 

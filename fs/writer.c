@@ -59,16 +59,34 @@ int writer_save_all(struct fs *fs, struct progress *progress)
     return save(fs, progress);
 }
 
+void writer_explain(const struct writer *writer, char text[static WRITER_ERROR_SIZE])
+{
+    snprintf(text, WRITER_ERROR_SIZE, "%s%s",
+             writer->save_error ? "" : "all is saved, but removed values are not wiped: ",
+             persist_explain(writer_error(writer)));
+}
+
 static void record(struct writer *writer, int *latest, int error)
 {
     const int before = writer_error(writer);
+    char text[WRITER_ERROR_SIZE];
 
     *latest = error;
     writer->counters.persist_errors += error != 0;
-    if (error && !before)
-        report("cannot save to %s: %s", writer->path, persist_explain(error));
-    else if (before && !writer_error(writer))
+    if (error && !before) {
+        writer_explain(writer, text);
+        report("cannot save to %s: %s", writer->path, text);
+    } else if (before && !writer_error(writer)) {
         report("saving to %s works again", writer->path);
+    }
+}
+
+static void wipe(struct fs *fs)
+{
+    fs_leave(fs);
+    const int error = persist_wipe(fs->writer.persist);
+    fs_enter(fs);
+    record(&fs->writer, &fs->writer.wipe_error, error);
 }
 
 static void work(struct fs *fs)
@@ -76,26 +94,23 @@ static void work(struct fs *fs)
     struct writer *writer = &fs->writer;
     const uint64_t ticket = writer->tickets;
     const bool saves_all = writer->is_asked_for_all;
-    const bool sweeps = fs->now.boot_ns >= writer->sweep_ns;
+    const bool sweeps = !saves_all && fs->now.boot_ns >= writer->sweep_ns;
 
     writer->is_asked_for_all = false;
     if (sweeps) {
         writer->sweep_ns = fs->now.boot_ns + SWEEP_PERIOD;
         reaper_purge(fs); /* A dead key that nobody asks for must leave the disk all the same. */
-    }
-    if (sweeps && !saves_all)
         sweep(fs, USES_PER_SWEEP);
+    }
     record(writer, &writer->save_error, saves_all ? writer_save_all(fs, NULL) : save(fs, NULL));
+    if (saves_all) /* so that an unmount has little left to wait for */
+        wipe(fs);
     writer->tickets_served = ticket;
     park_release(fs, fs->now.boot_ns);
 
     /* A failed round must give back the disk that it filled. */
-    if (sweeps || writer_error(writer)) {
-        fs_leave(fs);
-        const int error = persist_wipe(writer->persist);
-        fs_enter(fs);
-        record(writer, &writer->wipe_error, error);
-    }
+    if (sweeps || writer_error(writer))
+        wipe(fs);
 }
 
 static void *write_behind(void *context)

@@ -66,6 +66,7 @@ static int remove_plain(struct store *store, struct node *node, struct attribute
     if (!attribute)
         return -ENODATA;
     LL_DELETE(node->extras->attributes, attribute);
+    note_change(store, node, CHANGE_ATTRIBUTES);
     node->extras->cost -= attribute_cost(attribute);
     node_charge(store, node, -(int64_t)attribute_cost(attribute));
     free(attribute);
@@ -108,6 +109,7 @@ int attribute_put(struct store *store, struct node *node, const char *name, cons
     LL_PREPEND(node->extras->attributes, attribute);
     node->extras->cost += (uint32_t)cost;
     node_charge(store, node, (int64_t)cost);
+    note_change(store, node, CHANGE_ATTRIBUTES);
     return 0;
 }
 

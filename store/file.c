@@ -42,6 +42,7 @@ static void revive(struct store *store, struct node *node)
     if (node->has_extras) {
         const uint64_t old_cost = node_cost(node);
         attributes_free(node);
+        note_change(store, node, CHANGE_ATTRIBUTES);
         node_recharge(store, node, old_cost);
     }
     node_note_birth(store, node);

@@ -14,13 +14,14 @@ struct range {
 struct extent {
     struct range range;
     char *data;
-    bool is_saved; /* and so is the hole before it */
+    uint32_t saved_in; /* the round that saved it and the hole before it, or 0 */
 };
 
 struct extent_table {
     uint64_t data_cost;
     size_t count;
-    size_t saved_count;      /* The first so many are all saved. */
+    size_t saved_count; /* The first so many are all saved. */
+    bool has_shown_holes;
     struct extent extents[]; /* in order */
 };
 
@@ -145,6 +146,7 @@ static bool ensure_table(struct value *value)
     table->data_cost = value_data_cost(value);
     table->count = count_of(value);
     table->saved_count = 0;
+    table->has_shown_holes = false;
     table->extents[0] = extent_at(value, 0);
     value->table = table;
     value->has_table = true;
@@ -203,7 +205,7 @@ static bool widen_extent(struct extent *extent, struct range whole)
 static void unsave(struct extent_table *table, size_t index)
 {
     if (index < table->count)
-        table->extents[index].is_saved = false;
+        table->extents[index].saved_in = 0;
     table->saved_count = MIN(table->saved_count, index);
 }
 
@@ -333,8 +335,15 @@ size_t value_read(const struct value *value, uint64_t offset, size_t limit, cons
     const uint64_t end =
         is_hole ? MIN(offset + sizeof zeros, extent.range.start) : extent.range.end;
 
+    if (is_hole)
+        value->table->has_shown_holes = true;
     *data = is_hole ? zeros : extent.data + (offset - extent.range.start);
     return (size_t)MIN(MIN(end, value_size(value)) - offset, limit);
+}
+
+bool value_has_shown_holes(const struct value *value)
+{
+    return value->has_table && value->table->has_shown_holes;
 }
 
 uint64_t value_seek(const struct value *value, uint64_t offset, bool hole)
@@ -372,28 +381,30 @@ struct chunk value_chunk(const struct value *value, size_t index)
     return (struct chunk){extent.range.start, length_of(extent.range), extent.data};
 }
 
-bool value_take_unsaved(struct value *value, size_t *index)
+bool value_take_unsaved(struct value *value, uint32_t round, size_t *index)
 {
     struct extent_table *table = value->table;
 
     while (table->saved_count < table->count) {
-        struct extent *extent = &table->extents[ *index = table->saved_count++];
-        if (!extent->is_saved)
-            return extent->is_saved = true;
+        struct extent *extent = &table->extents[table->saved_count++];
+        if (!extent->saved_in) {
+            extent->saved_in = round;
+            *index = table->saved_count - 1;
+            return true;
+        }
     }
     return false;
 }
 
 bool value_is_saved_at(const struct value *value, uint64_t offset)
 {
-    return extent_at(value, first_ending_after(value, offset - offset % VALUE_WINDOW)).is_saved;
+    return extent_at(value, first_ending_after(value, offset - offset % VALUE_WINDOW)).saved_in;
 }
 
-void value_set_saved(struct value *value, bool is_saved)
+void value_unsave(struct value *value, uint32_t first_round)
 {
-    if (!value->has_table)
-        return;
-    for (size_t i = 0; i < value->table->count; i++)
-        value->table->extents[i].is_saved = is_saved;
-    value->table->saved_count = is_saved ? value->table->count : 0;
+    for (size_t i = 0; value->has_table && i < value->table->count; i++) {
+        if (value->table->extents[i].saved_in >= first_round)
+            unsave(value->table, i);
+    }
 }

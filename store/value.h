@@ -53,6 +53,9 @@ bool value_truncate(struct value *value, uint64_t size);
  */
 size_t value_read(const struct value *value, uint64_t offset, size_t limit, const char **data);
 
+/* Whether value_read has ever given part of a hole. */
+bool value_has_shown_holes(const struct value *value);
+
 /* The first offset from `offset` on that is in a hole (or in data), or else the size. */
 uint64_t value_seek(const struct value *value, uint64_t offset, bool hole);
 
@@ -73,7 +76,9 @@ struct chunk {
 size_t value_chunk_count(const struct value *value);
 struct chunk value_chunk(const struct value *value, size_t index);
 
-/* For a value with a table: finds the first unsaved chunk, which counts as saved from now on. */
-bool value_take_unsaved(struct value *value, size_t *index);
+/* For a value with a table: finds the first unsaved chunk, and counts it as saved in `round`. */
+bool value_take_unsaved(struct value *value, uint32_t round, size_t *index);
 bool value_is_saved_at(const struct value *value, uint64_t offset);
-void value_set_saved(struct value *value, bool is_saved);
+
+/* Undoes that for the rounds from this one on. Rounds are above 0. */
+void value_unsave(struct value *value, uint32_t first_round);

@@ -74,17 +74,35 @@ load persisting
     for name in a b; do
         in_background bash -c "while dd if=/dev/zero of='$M/$name' bs=1M count=60 conv=notrunc status=none; do :; done"
     done
+    put 60000 "$M"/{1..300}
+    in_background bash -c "while truncate -s 60000 '$M'/{1..300}; do :; done"
     for _ in 1 2 3; do
         timeout 60 sync "$M"
     done
 }
 
-@test "on a full disk the mount serves, says that it cannot save, and catches up when there is room" {
+use_small_disk() {
     need_root
     mkdir disk
     mount -t tmpfs -o size=2M none disk
     other_mounts+=("$T/disk")
     DB=$T/disk/db
+}
+
+@test "removing keys needs next to no room on the disk" {
+    use_small_disk
+    mount_persistent
+    for key in {1..14}; do
+        put 100K "$M/$key"
+        sync "$M/.ttlfs/stats"
+    done
+    rm "$M"/*
+    remount
+    assert_names "$M"
+}
+
+@test "on a full disk the mount serves, says that it cannot save, and catches up when there is room" {
+    use_small_disk
     mount_persistent
     echo early >"$M/early"
     sync "$M"
@@ -95,7 +113,7 @@ load persisting
     assert_equal "$(wc -c <"$M/late")" 512000
     (($(counter persist_errors) > 0 && $(counter persist_lag_ms) > 0))
     run ttlfs stats
-    assert_line --regexp '^Errors .*not saving: No space left'
+    assert_line --regexp '^Errors .*now: No space left'
     assert_refused "cannot save to $DB: No space left on device" ttlfs umount
     is_mounted
 

@@ -39,6 +39,7 @@ load helpers
     truncate -s 16M sparse
     echo end >>sparse
     assert_equal "$(call next-data sparse)" $((16 << 20))
+    assert_equal "$(call mapped-data sparse 65536)" 65536
 }
 
 @test "fallocate reserves room, with or without changing the size" {

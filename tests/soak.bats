@@ -61,6 +61,7 @@ soak_under() {
     calls+=$(timeout $((EFFORT + 60)) soak "$M" $((300 * EFFORT))) || fail "under $1"
     is_sanitized || (($(resident_kib "$pid") < resident + 8192)) || fail "it grew under $1"
 
+    ttlfs config expiry=timer # `lazy` would keep what is below a directory that has expired.
     wait_until rm -rf "${M:?}"/*
     wait_until counter_is used_bytes "$used"
     assert_equal "$(descriptors "$pid")" "$open"

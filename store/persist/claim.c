@@ -47,7 +47,7 @@ static int set_lock(int file, enum lock byte, short type)
     return fcntl(file, F_OFD_SETLK, &lock) == 0 ? 0 : errno == EACCES ? -EAGAIN : -errno;
 }
 
-static int await_locks(int file)
+static int await_locks(int file, const struct watcher *watcher)
 {
     const int64_t start_ns = clock_boot_ns();
     int error;
@@ -62,6 +62,8 @@ static int await_locks(int file)
             return IN_USE;
         if (waited_ns > SAVING_PATIENCE)
             return STILL_SAVING;
+        if (!watcher->watch(watcher->context, "waiting for the last mount to save", 0, 0))
+            return -ECANCELED;
         (void)usleep(RETRY_US);
     }
     return error ?: set_lock(file, LOCK_SERVING, F_WRLCK);
@@ -112,7 +114,7 @@ static int check_header(struct persist *persist)
     return status.st_size < expected_bytes && !may_be_unfinished ? DAMAGED : 0;
 }
 
-int claim_file(struct persist *persist)
+int claim_file(struct persist *persist, const struct watcher *watcher)
 {
     const int flags = O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
 
@@ -123,7 +125,7 @@ int claim_file(struct persist *persist)
     if (persist->file < 0)
         return -errno;
 
-    const int error = await_locks(persist->file);
+    const int error = await_locks(persist->file, watcher);
     /* Another daemon may have got in between, and even have come and gone. */
     persist->was_made = is_new && !error && lseek(persist->file, 0, SEEK_END) == 0;
     return error ?: claim_stands(persist) ? check_header(persist) : MOVED;

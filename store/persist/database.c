@@ -1,5 +1,5 @@
 /* All that is said to SQLite. */
-#include <stdio.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "store/persist/internal.h"
@@ -14,7 +14,7 @@ static const char habits[] =
                                               "PRAGMA trusted_schema = OFF;"
                                               "PRAGMA cell_size_check = ON;"
                                               "PRAGMA synchronous = FULL;"
-                                              "PRAGMA secure_delete = ON;"
+                                              "PRAGMA secure_delete = FAST;"
                                               "PRAGMA temp_store = MEMORY;"
                                               "PRAGMA cache_size = -2048;"
                                               "PRAGMA max_page_count = " TEXT_OF(MOST_PAGES) ";";
@@ -27,7 +27,7 @@ const char *persist_explain(int error)
 {
     switch (error) {
     case DAMAGED:
-        return "it is damaged; restore it, or move it away to start empty";
+        return "it is damaged; restore it or start empty, after moving it and any -wal file away";
     case FOREIGN:
         return "it is not a ttlfs database; name a new file";
     case TOO_NEW:
@@ -107,6 +107,8 @@ static int set_up(struct persist *persist)
 
     if (!vfs)
         return -ENOMEM;
+    if (strlen(persist->path) + sizeof "-journal" > (size_t)sqlite3_vfs_find(vfs)->mxPathname)
+        return -ENAMETOOLONG;
     int error = error_for(sqlite3_open_v2(persist->path, &persist->database,
                                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs));
     /* The log may have a version that the header does not show yet. */
@@ -123,7 +125,7 @@ static int set_up(struct persist *persist)
     return error;
 }
 
-int persist_open(const char *path, struct persist **opened)
+int persist_open(const char *path, const struct watcher *watcher, struct persist **opened)
 {
     struct persist *persist = calloc(1, sizeof *persist);
     if (!persist)
@@ -131,7 +133,7 @@ int persist_open(const char *path, struct persist **opened)
     persist->file = -1;
     persist->path = strdup(path);
 
-    const int error = persist->path ? claim_file(persist) ?: set_up(persist) : -ENOMEM;
+    const int error = persist->path ? claim_file(persist, watcher) ?: set_up(persist) : -ENOMEM;
     if (error)
         (void)persist_close(persist, false);
     else
@@ -183,6 +185,8 @@ static int run(const struct persist *persist, enum statement statement, const st
                                       SQLITE_STATIC);
     if (form->blobs)
         result |= sqlite3_bind_int64(prepared, column, row_checksum(statement, row));
+    if (statement == PUT_CHUNK || statement == PUT_ATTRIBUTE)
+        result |= sqlite3_bind_zeroblob(prepared, column + 1, wiping_padding(row));
 
     const int error = error_for(result ?: sqlite3_step(prepared));
     sqlite3_reset(prepared);
@@ -225,17 +229,34 @@ static int empty_log(const struct persist *persist)
         sqlite3_wal_checkpoint_v2(persist->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL));
 }
 
+/* incremental_vacuum would take time in the square of the free pages. A full one's commit does not.
+ */
+static int vacuum(const struct persist *persist)
+{
+    int64_t free_pages = 0;
+    const int error = ask(persist, "PRAGMA freelist_count", &free_pages);
+
+    if (error || free_pages == 0)
+        return error;
+    return execute(persist, "PRAGMA auto_vacuum = FULL; PRAGMA auto_vacuum = INCREMENTAL")
+               ?: empty_log(persist);
+}
+
 int persist_wipe(struct persist *persist)
 {
+    struct statvfs disk;
     struct stat status;
 
     if (!persist->has_leftovers)
         return 0;
     /* On a full disk, the room that the log gives up is what the vacuum needs. */
-    const int error =
-        empty_log(persist) ?: execute(persist, "PRAGMA incremental_vacuum") ?: empty_log(persist);
-    if (!error && fstat(persist->file, &status) == 0)
+    const int error = empty_log(persist) ?: vacuum(persist);
+    if (error) {
+        (void)empty_log(persist);
+    } else if (fstat(persist->file, &status) == 0 && fstatvfs(persist->file, &disk) == 0) {
         persist->file_bytes = (uint64_t)status.st_size;
+        persist->spare_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+    }
     persist->has_leftovers = error != 0;
     return error;
 }

@@ -52,7 +52,7 @@ void describe_chunk(const struct node *node, size_t index, struct batch *batch)
     batch_add(batch, PUT_CHUNK, &row);
 }
 
-/* Returns how many rows they took. */
+/* Returns how many rows they take. With no batch it only counts. */
 static int64_t describe_lists(const struct node *node, struct batch *batch)
 {
     const uint32_t slot = ids_slot(node->id);
@@ -61,12 +61,14 @@ static int64_t describe_lists(const struct node *node, struct batch *batch)
     for (const struct entry *entry; (entry = node_name(node, (uint32_t)count + 1));) {
         const struct row row = {{slot, ++count, ids_slot(entry->parent->id)},
                                 {text_blob(entry->name)}};
-        batch_add(batch, PUT_LINK, &row);
+        if (batch)
+            batch_add(batch, PUT_LINK, &row);
     }
     for (const struct attribute *each = node->extras->attributes; each; each = each->next) {
         const struct row row = {{slot, ++count},
                                 {text_blob(each->name), {strchr(each->name, 0) + 1, each->length}}};
-        batch_add(batch, PUT_ATTRIBUTE, &row);
+        if (batch)
+            batch_add(batch, PUT_ATTRIBUTE, &row);
     }
     return count;
 }
@@ -100,25 +102,26 @@ static void describe_key(const struct store *store, const struct node *node, int
 }
 
 void describe_node(const struct store *store, const struct node *node, bool with_value,
-                   struct batch *batch)
+                   bool with_lists, struct batch *batch)
 {
     const struct node *parent = node_parent(node);
-    struct row row = {{
-                          [NODE_ID] = ids_slot(node->id),
-                          [NODE_GENERATION] = (int64_t)(node->id >> 32),
-                          [NODE_PARENT] = parent ? ids_slot(parent->id) : 0,
-                          [NODE_MODE] = node->mode,
-                          [NODE_UID] = node->uid,
-                          [NODE_GID] = node->gid,
-                          [NODE_ATIME] = node->atime_ns,
-                          [NODE_MTIME] = node->mtime_ns,
-                          [NODE_CTIME] = node->ctime_ns,
-                          [NODE_EXPIRES] = stored_time(store, lifetime_fixed(store, node)),
-                          [NODE_FLAGS] = (node->source == FROM_OWN_TTL ? FLAG_OWN_TTL : 0) |
-                                         (node->source == FROM_OWN_DATE ? FLAG_OWN_DATE : 0),
-                          [NODE_PARTS] = has_lists(node) ? describe_lists(node, batch) : 0,
-                      },
-                      {text_blob(parent ? node_name(node, 0)->name : "")}};
+    struct row row = {
+        {
+            [NODE_ID] = ids_slot(node->id),
+            [NODE_GENERATION] = (int64_t)(node->id >> 32),
+            [NODE_PARENT] = parent ? ids_slot(parent->id) : 0,
+            [NODE_MODE] = node->mode,
+            [NODE_UID] = node->uid,
+            [NODE_GID] = node->gid,
+            [NODE_ATIME] = node->atime_ns,
+            [NODE_MTIME] = node->mtime_ns,
+            [NODE_CTIME] = node->ctime_ns,
+            [NODE_EXPIRES] = stored_time(store, lifetime_fixed(store, node)),
+            [NODE_FLAGS] = (node->source == FROM_OWN_TTL ? FLAG_OWN_TTL : 0) |
+                           (node->source == FROM_OWN_DATE ? FLAG_OWN_DATE : 0),
+            [NODE_PARTS] = has_lists(node) ? describe_lists(node, with_lists ? batch : NULL) : 0,
+        },
+        {text_blob(parent ? node_name(node, 0)->name : "")}};
 
     (S_ISDIR(node->mode) ? describe_directory : describe_key)(store, node, row.numbers);
     if (has_chunks(node)) {

@@ -42,29 +42,36 @@ static void set_row(struct ledger *ledger, struct account *account, bool has_row
     account->is_outdated = false;
 }
 
-/* Drops all that the slot has, and saves its stand-in if there is one. */
+/* Drops all that the slot has, and saves its old value's rows if they are waiting. */
 static void replace_rows(struct ledger *ledger, uint32_t slot, struct batch *batch)
 {
     struct account *account = &ledger->accounts[slot];
-    const struct stand_in *stand_in = ledger_stand_in(ledger, slot);
+    struct old_value *old = ledger_old_value(ledger, slot);
+    const bool has_rows = old && old->rows.length > 0;
 
     drop_lists(batch, slot, account);
     if (account->has_chunks)
         drop_chunks(batch, slot, -1, INT64_MAX);
-    if (stand_in)
-        batch_add_all(batch, &stand_in->rows);
-    else if (account->has_row)
-        batch_add(batch, DROP_NODE, &(struct row){.numbers = {slot}});
-    account->has_lists = account->has_chunks = stand_in;
-    account->has_new_value = true;
-    set_row(ledger, account, stand_in);
+    if (has_rows) {
+        batch_add_all(batch, &old->rows);
+        batch_clear(&old->rows);
+    } else {
+        if (account->has_row)
+            batch_add(batch, DROP_NODE, &(struct row){.numbers = {slot}});
+        ledger_drop_old_value(ledger, slot);
+    }
+    account->round = (uint8_t)ledger->round;
+    account->has_lists = account->has_chunks = has_rows;
+    account->has_new_value = account->has_new_lists = true;
+    set_row(ledger, account, has_rows);
 }
 
 /* Returns false if the batch filled up first. */
-static bool save_chunks(struct node *node, struct account *account, struct batch *batch)
+static bool save_chunks(struct node *node, uint32_t round, struct account *account,
+                        struct batch *batch)
 {
     for (size_t index; !batch_is_full(batch);) {
-        if (!value_take_unsaved(&node->value, &index))
+        if (!value_take_unsaved(&node->value, round, &index))
             return true;
         if (account->has_chunks)
             drop_chunks(batch, ids_slot(node->id), window_end(node, index),
@@ -81,17 +88,19 @@ static bool save_node(struct store *store, struct node *node, struct batch *batc
     struct account *account = &store->ledger->accounts[slot];
     const bool has_table = node_has_value(node) && node->value.has_table;
 
-    if (has_table && !save_chunks(node, account, batch))
+    account->round = (uint8_t)store->ledger->round;
+    if (has_table && !save_chunks(node, store->ledger->round, account, batch))
         return false;
     if (account->has_chunks && (account->has_new_value || !has_chunks(node)))
         drop_chunks(batch, slot, window_end(node, has_table ? value_chunk_count(&node->value) : 0),
                     INT64_MAX);
-    drop_lists(batch, slot, account);
-    describe_node(store, node, account->has_new_value, batch);
+    if (account->has_new_lists)
+        drop_lists(batch, slot, account);
+    describe_node(store, node, account->has_new_value, account->has_new_lists, batch);
 
     account->has_lists = has_lists(node);
     account->has_chunks = has_chunks(node);
-    account->has_new_value = false;
+    account->has_new_value = account->has_new_lists = false;
     set_row(store->ledger, account, true);
     return true;
 }
@@ -106,17 +115,36 @@ static bool gather_slot(struct store *store, uint32_t slot, struct batch *batch)
     const bool is_withheld = has_place && ledger_withholds(ledger, node);
 
     if (has_place && !is_withheld) {
-        account->round = ledger->round;
         if (!save_node(store, node, batch))
             return false;
     } else if (!is_withheld || account->is_outdated) {
-        account->round = ledger->round;
         replace_rows(ledger, slot, batch);
     }
-    ledger_drop_stand_in(ledger, slot);
-    /* A fill that no handle has claimed ends unnoticed, so the sweep looks at those too. */
-    ledger_mark(ledger, slot, false, is_withheld && (account->has_row || node->unclaimed));
+    /* A fill that no handle has claimed ends unnoticed, and an open key's deadline moves on. */
+    ledger_mark(ledger, slot, false,
+                is_withheld
+                    ? account->has_row || node->unclaimed
+                    : has_place && node->opens && (node->paused || lifetime_idle(node) != NEVER));
     return true;
+}
+
+/* Their room may have been given to other keys, and what is committed must fit in the size. */
+static void fit_old_values(struct store *store, struct batch *batch)
+{
+    struct ledger *ledger = store->ledger;
+    uint64_t bytes = store_report(store).used_bytes;
+
+    for (const struct old_value *old = ledger->old_values; old < ledger->old_values + OLD_VALUES;
+         old++) {
+        const uint32_t slot = old->slot;
+        const uint64_t new_cost = slot ? node_cost(ids_tenant(&store->ids, slot)) : 0;
+
+        if (slot && bytes - new_cost + old->cost > store->settings.size_bytes) {
+            ledger_drop_old_value(ledger, slot);
+            replace_rows(ledger, slot, batch);
+        }
+        bytes += (old->slot ? old->cost : 0) - new_cost;
+    }
 }
 
 int persist_gather(struct persist *persist, struct store *store, size_t enough_bytes)
@@ -131,6 +159,8 @@ int persist_gather(struct persist *persist, struct store *store, size_t enough_b
          nodes++)
         ledger_dequeue(ledger);
 
+    if (!ledger->first && persist->round_bytes + batch->length > 0)
+        fit_old_values(store, batch);
     persist->round_bytes += batch->length;
     if (!ledger->first) {
         ledger->gathered_since_ns = MIN(ledger->gathered_since_ns, ledger->queued_since_ns);
@@ -149,13 +179,15 @@ void persist_settle(struct persist *persist, struct store *store, bool has_faile
 
     if (has_failed) {
         for (uint32_t slot = 1; slot < ledger->count; slot++) {
-            if (ledger->accounts[slot].round == ledger->round)
-                ledger_distrust(store, slot);
+            if (ledger->accounts[slot].round == (uint8_t)ledger->round)
+                ledger_distrust(store, slot, ledger->round);
         }
         ledger->queued_since_ns = MIN(ledger->queued_since_ns, ledger->gathered_since_ns);
     }
-    if (persist->round_bytes > 0 && !has_failed)
-        ledger->round = ledger->round % UINT8_MAX + 1;
+    /* A loaded account's round is 0, which none may match. Past the last, failures only cost more.
+     */
+    if (persist->round_bytes > 0 && !has_failed && ledger->round < UINT32_MAX)
+        ledger->round += (uint8_t)ledger->round == UINT8_MAX ? 2 : 1;
     ledger->gathered_since_ns = NEVER;
     persist->round_bytes = 0;
     persist->starts_afresh = false;
@@ -174,7 +206,8 @@ static bool is_worth_repacking(const struct persist *persist, const struct store
     const struct counters *counters = &store->counters;
     const uint64_t row_bytes = counters->used_bytes - counters->keys * MEMORY_OVERHEAD;
 
-    return persist->file_bytes > 2 * row_bytes + REPACKING_SLACK && !store->ledger->queued &&
+    return persist->file_bytes > 2 * row_bytes + REPACKING_SLACK &&
+           persist->spare_bytes > 2 * persist->file_bytes && !store->ledger->queued &&
            store->freed_bytes - persist->freed_at_repacking > persist->file_bytes / 4;
 }
 
@@ -196,19 +229,21 @@ static void sweep_slot(struct persist *persist, struct store *store, uint32_t sl
     struct node *node = ids_tenant(&store->ids, slot);
 
     if (persist->starts_afresh && account->has_row) {
-        account->round = store->ledger->round;
-        ledger_distrust(store, slot);
+        account->round = (uint8_t)store->ledger->round;
+        ledger_distrust(store, slot, LOADING_ROUND);
     }
     if (account->is_used && persist->sweep_uses > 0) {
         ledger_enqueue(store, slot);
         if (--persist->sweep_uses == 0)
             persist->sweep_resumes = slot;
     }
-    if (account->keeps_old_value && node) {
-        lifetime_lapse(store, node);
-        if (++account->sweeps >= MOST_SWEEPS)
-            ledger_distrust(store, slot);
-    }
+    if (!account->is_watched || !node)
+        return;
+    lifetime_lapse(store, node);
+    if (!ledger_withholds(store->ledger, node))
+        ledger_enqueue(store, slot);
+    else if (++account->sweeps >= MOST_SWEEPS)
+        ledger_distrust(store, slot, LOADING_ROUND);
 }
 
 bool persist_sweep_next(struct persist *persist, struct store *store)
@@ -218,7 +253,7 @@ bool persist_sweep_next(struct persist *persist, struct store *store)
             (persist->sweep_slot + 1) % persist->sweep_count;
         const struct account *account = &store->ledger->accounts[slot];
 
-        if (account->is_used || account->keeps_old_value || persist->starts_afresh)
+        if (account->is_used || account->is_watched || persist->starts_afresh)
             sweep_slot(persist, store, slot);
         persist->sweep_left--;
     }

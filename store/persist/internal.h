@@ -25,9 +25,10 @@ struct persist {
 
     struct batch batch;
     uint64_t round_bytes;
-    bool starts_afresh;  /* The round first empties the tables. */
-    bool has_leftovers;  /* for persist_wipe */
-    uint64_t file_bytes; /* after the last wipe */
+    bool starts_afresh;   /* The round first empties the tables. */
+    bool has_leftovers;   /* for persist_wipe */
+    uint64_t file_bytes;  /* These two are as the last wipe left them. */
+    uint64_t spare_bytes; /* on the disk */
     uint64_t freed_at_repacking;
     struct row mount; /* as it will next be saved */
 
@@ -41,7 +42,7 @@ struct persist {
 /* claim.c */
 
 /* Opens or makes the file, waits for its locks, and looks at its header. */
-int claim_file(struct persist *persist);
+int claim_file(struct persist *persist, const struct watcher *watcher);
 bool claim_stands(const struct persist *persist);
 
 /* Makes it and its log private. */
@@ -59,11 +60,14 @@ int database_next(const struct persist *persist, enum statement statement, struc
 
 #define PAGE_BYTES 4096
 
-/* Below this, no page that begins with a page's number can pass for a table's leaf: 832 GiB. */
-#define MOST_PAGES 0x0cffffff
+/* Below this, no page that begins with a page's number can pass for a tree's: 128 GiB. */
+#define MOST_PAGES 0x01ffffff
 
 /* The name of the VFS to open the file with, or null if it cannot be had. */
 const char *wiping_vfs(void);
+
+/* How many zeros go after an attribute or a chunk. */
+int wiping_padding(const struct row *row);
 
 /* describe.c */
 
@@ -74,9 +78,9 @@ bool has_place_in_file(const struct node *node);
 bool has_chunks(const struct node *node);
 bool has_lists(const struct node *node);
 
-/* Adds the node's row, links and attributes, and if `with_value` a small value's chunk. */
+/* Adds the node's row, and if asked a small value's chunk, and its links and attributes. */
 void describe_node(const struct store *store, const struct node *node, bool with_value,
-                   struct batch *batch);
+                   bool with_lists, struct batch *batch);
 void describe_chunk(const struct node *node, size_t index, struct batch *batch);
 void describe_mount(const struct store *store, struct row *row);
 

@@ -9,7 +9,8 @@ struct ledger *ledger_new(void)
 {
     struct ledger *ledger = calloc(1, sizeof *ledger);
     if (ledger)
-        *ledger = (struct ledger){.round = 1, .queued_since_ns = NEVER, .gathered_since_ns = NEVER};
+        *ledger = (struct ledger){
+            .round = LOADING_ROUND + 1, .queued_since_ns = NEVER, .gathered_since_ns = NEVER};
     return ledger;
 }
 
@@ -17,8 +18,8 @@ void ledger_free(struct ledger *ledger)
 {
     if (!ledger)
         return;
-    for (size_t i = 0; i < STAND_INS; i++)
-        batch_free(&ledger->stand_ins[i].rows);
+    for (size_t i = 0; i < OLD_VALUES; i++)
+        batch_free(&ledger->old_values[i].rows);
     array_free(ledger->accounts, ledger->capacity * sizeof *ledger->accounts);
     free(ledger);
 }
@@ -64,14 +65,13 @@ void ledger_dequeue(struct ledger *ledger)
         ledger->last = 0;
 }
 
-void ledger_mark(struct ledger *ledger, uint32_t slot, bool is_used, bool keeps_old_value)
+void ledger_mark(struct ledger *ledger, uint32_t slot, bool is_used, bool is_watched)
 {
     struct account *account = &ledger->accounts[slot];
 
-    ledger->to_sweep +=
-        (uint32_t)(is_used - account->is_used + keeps_old_value - account->keeps_old_value);
+    ledger->to_sweep += (uint32_t)(is_used - account->is_used + is_watched - account->is_watched);
     account->is_used = is_used;
-    account->keeps_old_value = keeps_old_value;
+    account->is_watched = is_watched;
 }
 
 bool ledger_withholds(const struct ledger *ledger, const struct node *node)
@@ -80,41 +80,63 @@ bool ledger_withholds(const struct ledger *ledger, const struct node *node)
            ((node->fills || node->unclaimed) && !ledger->accounts[ids_slot(node->id)].is_vouched);
 }
 
-struct stand_in *ledger_stand_in(struct ledger *ledger, uint32_t slot)
+struct old_value *ledger_old_value(struct ledger *ledger, uint32_t slot)
 {
-    if (slot && !ledger->accounts[slot].has_stand_in)
+    if (slot && !ledger->accounts[slot].has_old_value)
         return NULL;
-    for (size_t i = 0; i < STAND_INS; i++) {
-        if (ledger->stand_ins[i].slot == slot)
-            return &ledger->stand_ins[i];
+    for (size_t i = 0; i < OLD_VALUES; i++) {
+        if (ledger->old_values[i].slot == slot)
+            return &ledger->old_values[i];
     }
     return NULL;
 }
 
-void ledger_drop_stand_in(struct ledger *ledger, uint32_t slot)
+void ledger_drop_old_value(struct ledger *ledger, uint32_t slot)
 {
-    struct stand_in *stand_in = ledger_stand_in(ledger, slot);
+    struct old_value *old = ledger_old_value(ledger, slot);
 
-    if (stand_in)
-        stand_in->slot = 0;
-    ledger->accounts[slot].has_stand_in = false;
+    if (old)
+        old->slot = 0;
+    ledger->accounts[slot].has_old_value = false;
 }
 
-/* Without one, a key that is rewritten all the time would mostly be missing after a crash. */
-static void keep_stand_in(struct store *store, const struct node *node)
+static bool is_small(const struct node *node)
 {
-    struct ledger *ledger = store->ledger;
-    struct stand_in *stand_in = ledger_stand_in(ledger, 0);
+    return !node->value.has_table && (!node->has_extras || node->extras->cost < VALUE_WINDOW / 8);
+}
 
-    if (!stand_in || node->value.has_table || !has_place_in_file(node) ||
-        (node->has_extras && node->extras->cost > VALUE_WINDOW / 8))
+static void keep_old_value(struct store *store, const struct node *node, struct account *account)
+{
+    struct old_value *old = ledger_old_value(store->ledger, 0);
+
+    if (!old || !has_place_in_file(node) || (account->is_outdated && !is_small(node))) {
+        account->is_outdated = true;
         return;
-    batch_clear(&stand_in->rows);
-    describe_node(store, node, true, &stand_in->rows);
-    if (stand_in->rows.has_failed)
+    }
+    batch_clear(&old->rows);
+    if (account->is_outdated)
+        describe_node(store, node, true, true, &old->rows);
+    if (old->rows.has_failed)
         return;
-    stand_in->slot = ids_slot(node->id);
-    ledger->accounts[stand_in->slot].has_stand_in = true;
+    old->slot = ids_slot(node->id);
+    old->cost = node_cost(node);
+    account->has_old_value = true;
+}
+
+/* A small value is written whole, and so are a node's links and attributes. */
+static void note_parts(struct ledger *ledger, const struct node *node, enum change change)
+{
+    struct account *account = &ledger->accounts[ids_slot(node->id)];
+
+    if ((change == CHANGE_VALUE || change == CHANGE_BIRTH) && !account->has_new_value) {
+        account->has_new_value = true;
+        ledger->owed_bytes +=
+            change == CHANGE_VALUE ? MIN(value_size(&node->value), VALUE_WINDOW) : 0;
+    }
+    if ((change == CHANGE_NAMES || change == CHANGE_ATTRIBUTES) && !account->has_new_lists) {
+        account->has_new_lists = true;
+        ledger->owed_bytes += node->has_extras ? node->extras->cost : 0;
+    }
 }
 
 void ledger_note(struct store *store, const struct node *node, enum change change)
@@ -122,28 +144,25 @@ void ledger_note(struct store *store, const struct node *node, enum change chang
     struct ledger *ledger = store->ledger;
     const uint32_t slot = ids_slot(node->id);
     struct account *account = &ledger->accounts[slot];
-    const bool is_withheld = ledger_withholds(ledger, node);
 
     if (ledger->is_muted)
         return;
     if (change == CHANGE_USE) {
-        ledger_mark(ledger, slot, true, account->keeps_old_value);
+        ledger_mark(ledger, slot, true, account->is_watched);
         return;
     }
     /* What is done to a node during its fill is withheld with the value, but its names are not. */
-    if (change == CHANGE_NAMES || change == CHANGE_VOUCHED || !is_withheld) {
-        ledger_drop_stand_in(ledger, slot);
+    if (change == CHANGE_NAMES || change == CHANGE_VOUCHED || !ledger_withholds(ledger, node)) {
+        ledger_drop_old_value(ledger, slot);
         account->sweeps = 0;
-        account->is_outdated |= change != CHANGE_REFILL;
-        if (change == CHANGE_REFILL && account->is_outdated)
-            keep_stand_in(store, node);
+        if (change == CHANGE_REFILL)
+            keep_old_value(store, node, account);
+        else
+            account->is_outdated = true;
     }
     if (change == CHANGE_BIRTH || change == CHANGE_REFILL || change == CHANGE_VOUCHED)
         account->is_vouched = change == CHANGE_VOUCHED;
-    account->has_new_value |= change == CHANGE_VALUE || change == CHANGE_BIRTH;
-
-    if (!account->is_queued && node->has_extras)
-        ledger->owed_bytes += node->extras->cost;
+    note_parts(ledger, node, change);
     ledger_enqueue(store, slot);
 }
 
@@ -151,21 +170,18 @@ void ledger_owe_write(struct ledger *ledger, const struct value *value, uint64_t
                       uint64_t length)
 {
     /* One byte has its whole chunk written again. */
-    const uint64_t chunk_bytes = !value->has_table                  ? value_size(value)
-                                 : value_is_saved_at(value, offset) ? VALUE_WINDOW
-                                                                    : 0;
-    ledger->owed_bytes += MAX(length, chunk_bytes);
+    ledger->owed_bytes += MAX(length, value_is_saved_at(value, offset) ? VALUE_WINDOW : 0);
 }
 
-void ledger_distrust(struct store *store, uint32_t slot)
+void ledger_distrust(struct store *store, uint32_t slot, uint32_t first_round)
 {
     struct account *account = &store->ledger->accounts[slot];
     struct node *node = ids_tenant(&store->ids, slot);
 
     store->ledger->rows += !account->has_row;
     account->has_row = account->has_lists = account->has_chunks = true;
-    account->is_outdated = account->has_new_value = true;
+    account->is_outdated = account->has_new_value = account->has_new_lists = true;
     if (node && node_has_value(node))
-        value_set_saved(&node->value, false);
+        value_unsave(&node->value, first_round);
     ledger_enqueue(store, slot);
 }

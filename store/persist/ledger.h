@@ -18,36 +18,44 @@ enum change {
     CHANGE_USE, /* only its rank and atime */
     CHANGE_METADATA,
     CHANGE_VALUE,
+    CHANGE_ATTRIBUTES,
     CHANGE_NAMES,
     CHANGE_BIRTH,
     CHANGE_REFILL,  /* It is about to be truncated by an open. */
     CHANGE_VOUCHED, /* Its fill need not end for it to be saved. */
 };
 
+#define LOADING_ROUND 1
+
 struct account {
     uint32_t next;  /* in the queue */
-    uint8_t round;  /* the last that wrote for it, or 0. They count to 255 and start again. */
+    uint8_t round;  /* the low bits of the last that wrote for it */
     uint8_t sweeps; /* that have found it withheld */
 
     bool is_queued : 1;
     bool is_used : 1;
+    bool is_watched : 1; /* It is in use in a way that time alone changes. */
     bool has_new_value : 1;
+    bool has_new_lists : 1;
     bool is_vouched : 1;
     bool is_outdated : 1; /* Its rows are not the node as it was before its fill. */
-    bool has_stand_in : 1;
+    bool has_old_value : 1;
     bool has_row : 1; /* These three say what the database may have. */
     bool has_lists : 1;
     bool has_chunks : 1;
-    bool keeps_old_value : 1; /* while it is withheld */
 };
 
-/* A small node's rows as they would have been before its fill, had there been time to save them. */
-struct stand_in {
+/*
+ * What the database keeps of a key during its fill. If it had not been saved yet, a small key's
+ * rows wait here; otherwise a key that is rewritten all the time would mostly be missing.
+ */
+struct old_value {
     uint32_t slot; /* or 0 */
+    uint64_t cost;
     struct batch rows;
 };
 
-#define STAND_INS 32
+#define OLD_VALUES 48
 
 struct ledger {
     struct account *accounts; /* by slot */
@@ -55,16 +63,16 @@ struct ledger {
     uint32_t capacity;
     uint32_t first, last; /* of the queue, or 0 */
     uint32_t queued;
-    uint32_t to_sweep; /* how many are used, plus how many keep an old value */
+    uint32_t to_sweep; /* how many are used, plus how many are watched */
     uint32_t rows;
-    uint8_t round;
+    uint32_t round;
     bool is_muted; /* while a load restores a node */
 
     int64_t queued_since_ns;   /* or NEVER */
     int64_t gathered_since_ns; /* the same for what is gathered, but not committed */
     uint64_t owed_bytes;
     int64_t epoch_ns; /* Stored deadlines are boot times plus this. */
-    struct stand_in stand_ins[STAND_INS];
+    struct old_value old_values[OLD_VALUES];
 };
 
 /* Returns null if memory ran out. */
@@ -86,11 +94,11 @@ void ledger_owe_write(struct ledger *ledger, const struct value *value, uint64_t
 bool ledger_withholds(const struct ledger *ledger, const struct node *node);
 
 /* Sets the two marks that a sweep looks for. */
-void ledger_mark(struct ledger *ledger, uint32_t slot, bool is_used, bool keeps_old_value);
+void ledger_mark(struct ledger *ledger, uint32_t slot, bool is_used, bool is_watched);
 
 /* Returns null if the slot has none. */
-struct stand_in *ledger_stand_in(struct ledger *ledger, uint32_t slot);
-void ledger_drop_stand_in(struct ledger *ledger, uint32_t slot);
+struct old_value *ledger_old_value(struct ledger *ledger, uint32_t slot);
+void ledger_drop_old_value(struct ledger *ledger, uint32_t slot);
 
-/* Nothing that the database has for the slot can be relied on. */
-void ledger_distrust(struct store *store, uint32_t slot);
+/* What was written for the slot in the rounds from this one on cannot be relied on. */
+void ledger_distrust(struct store *store, uint32_t slot, uint32_t first_round);

@@ -13,8 +13,7 @@ struct load {
     struct store *store;
     uint64_t size_bytes;
     uint64_t directory_bytes;
-    progress_watcher *watch;
-    void *context;
+    const struct watcher *watcher;
     uint64_t rows, nodes, expected_nodes;
     struct row old_mount; /* only its numbers */
 
@@ -33,7 +32,8 @@ static int for_each_row(struct load *load, enum statement statement, row_taker *
 
     while ((result = database_next(load->persist, statement, &row)) > 0) {
         if (++load->rows % ROWS_BETWEEN_REPORTS == 0 &&
-            !load->watch(load->context, load->nodes, load->expected_nodes))
+            !load->watcher->watch(load->watcher->context, "loading", load->nodes,
+                                  load->expected_nodes))
             return -ECANCELED;
         if ((result = take(load, &row)) != 0)
             break;
@@ -188,7 +188,8 @@ static int finish_value(struct load *load, const struct row *row)
         value_write(value, 0, data->data, data->length) == data->length &&
         (value_size(value) >= load->file_bytes || value_truncate(value, load->file_bytes));
 
-    value_set_saved(value, true);
+    while (value->has_table && value_take_unsaved(value, LOADING_ROUND, &(size_t){0}))
+        continue;
     node_recharge(load->store, load->node, old_cost);
     return is_whole ? 0 : -ENOMEM;
 }
@@ -278,15 +279,13 @@ static int settle_in(struct load *load)
     return result == 0 ? 0 : TOO_LARGE;
 }
 
-int persist_load(struct persist *persist, struct store *store, progress_watcher *watch,
-                 void *context)
+int persist_load(struct persist *persist, struct store *store, const struct watcher *watcher)
 {
     struct load load = {
         .persist = persist,
         .store = store,
         .size_bytes = store->settings.size_bytes,
-        .watch = watch,
-        .context = context,
+        .watcher = watcher,
     };
 
     store->settings.size_bytes = INT64_MAX; /* Only trim() is to make room. */

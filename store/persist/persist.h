@@ -15,13 +15,19 @@
 
 struct persist;
 
+/* Told now and then how far a wait or a load has come. It returns false to cancel that. */
+struct watcher {
+    bool (*watch)(void *context, const char *job, uint64_t done, uint64_t total);
+    void *context;
+};
+
 /* database.c */
 
 /*
  * Opens the file, or makes it, and locks it. It may wait for a daemon that is still saving. A file
  * is not changed until persist_accept.
  */
-int persist_open(const char *path, struct persist **persist);
+int persist_open(const char *path, const struct watcher *watcher, struct persist **persist);
 int persist_accept(struct persist *persist);
 
 /* From now on, another daemon that wants the file waits for it rather than being refused. */
@@ -42,12 +48,8 @@ const char *persist_explain(int error);
 
 /* load.c */
 
-/* Told now and then how far a load has come. Returns false to cancel it. */
-typedef bool progress_watcher(void *context, uint64_t done, uint64_t total);
-
 /* Fills a store that is new, and trims what does not fit. After a failure, free the store. */
-int persist_load(struct persist *persist, struct store *store, progress_watcher *watch,
-                 void *context);
+int persist_load(struct persist *persist, struct store *store, const struct watcher *watcher);
 
 /* gather.c */
 

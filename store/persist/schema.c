@@ -7,7 +7,6 @@
 
 #define IS_DIRECTORY "mode & 61440 = 16384"
 
-/* Users' bytes are kept out of the indexes, so that wipe.c has only one kind of page to clean. */
 const char schema_creation[] =
     "CREATE TABLE mount (id INTEGER PRIMARY KEY, nodes INT, saved INT, skew INT,"
     " ticks INT, turnover INT, main_end INT, share_shift INT,"
@@ -20,9 +19,9 @@ const char schema_creation[] =
     "CREATE TABLE link (node INT, position INT, parent INT, name BLOB, checksum INT,"
     " UNIQUE (node, position));"
     "CREATE TABLE attribute (node INT, position INT, name BLOB, data BLOB, checksum INT,"
-    " UNIQUE (node, position));"
+    " padding BLOB, UNIQUE (node, position));"
     "CREATE TABLE chunk (node INT, position INT, data BLOB, checksum INT,"
-    " UNIQUE (node, position));";
+    " padding BLOB, UNIQUE (node, position));";
 
 const char schema_emptying[] =
     "DELETE FROM node; DELETE FROM link; DELETE FROM attribute; DELETE FROM chunk;";
@@ -32,8 +31,8 @@ const struct statement_form statement_forms[STATEMENTS] = {
     [PUT_NODE] = {"REPLACE INTO node VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?, ?,?, ?)",
                   NODE_NUMBERS, 2},
     [PUT_LINK] = {"INSERT INTO link VALUES (?,?,?, ?, ?)", 3, 1},
-    [PUT_ATTRIBUTE] = {"INSERT INTO attribute VALUES (?,?, ?,?, ?)", 2, 2},
-    [PUT_CHUNK] = {"INSERT INTO chunk VALUES (?,?, ?, ?)", 2, 1},
+    [PUT_ATTRIBUTE] = {"INSERT INTO attribute VALUES (?,?, ?,?, ?, ?)", 2, 2},
+    [PUT_CHUNK] = {"INSERT INTO chunk VALUES (?,?, ?, ?, ?)", 2, 1},
     [DROP_NODE] = {"DELETE FROM node WHERE id = ?", 1, 0},
     [DROP_LINKS] = {"DELETE FROM link WHERE node = ?", 1, 0},
     [DROP_ATTRIBUTES] = {"DELETE FROM attribute WHERE node = ?", 1, 0},

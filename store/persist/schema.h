@@ -1,6 +1,6 @@
 /*
  * The database's tables, and the statements on them. Each takes or gives some integers and then
- * some blobs. A table's rows end in a checksum of those, since SQLite keeps none.
+ * some blobs. A row then has a checksum of those, since SQLite keeps none.
  *
  * All that is here is the stored format. Changing it takes a new version, and a migration.
  */

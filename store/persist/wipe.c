@@ -1,12 +1,33 @@
 /*
- * secure_delete zeroes a row where it lies when it is deleted. But when SQLite moves rows between
- * pages, it may leave copies of them in a page's unused middle, and those outlive the row. So the
- * database is written through a VFS that zeroes that part of each leaf on its way to the file.
+ * Leaving no trace of a removed value. SQLite zeroes a row where it lies, and a vacuum cuts off the
+ * pages that it filled. Two places are left:
+ *
+ * - A tree's page may keep, in its unused middle, rows that have moved or what it held before. So
+ *   the database is written through a VFS that zeroes that part of each on its way to the file.
+ * - A long row's last overflow page may be a freed one, and not be filled. So rows are padded.
+ *
+ * Zeroing freed pages instead would need as much free disk to remove a value as it took.
  */
 #include "store/persist/internal.h"
 
-#define TABLE_LEAF        13
-#define LEAF_HEADER_BYTES 8
+enum page_type {
+    INDEX_INTERIOR = 2,
+    TABLE_INTERIOR = 5,
+    INDEX_LEAF = 10,
+    TABLE_LEAF = 13,
+};
+
+/* Page 2 is a pointer map, and so is each that follows all the pages that the last one covers. */
+#define MAP_PERIOD (PAGE_BYTES / 5 + 1)
+
+/* From SQLite's file format: what a leaf holds of a row at least and at most, and an overflow page.
+ */
+#define LEAST_LOCAL    ((PAGE_BYTES - 12) * 32 / 255 - 23)
+#define MOST_LOCAL     (PAGE_BYTES - 35)
+#define OVERFLOW_BYTES (PAGE_BYTES - 4)
+
+/* More than a part's row has beside its blobs. */
+#define ROW_OVERHEAD 48
 
 static sqlite3_vfs *plain_vfs;
 static const sqlite3_io_methods *plain_methods;
@@ -17,15 +38,25 @@ static size_t number_at(const unsigned char *bytes)
     return (size_t)bytes[0] << 8 | bytes[1];
 }
 
+/* Or 0 if it is no tree's page. */
+static size_t header_bytes(const unsigned char *page, sqlite3_int64 offset)
+{
+    if (offset / PAGE_BYTES % MAP_PERIOD == 1)
+        return 0;
+    if (*page == INDEX_INTERIOR || *page == TABLE_INTERIOR)
+        return 12;
+    return *page == INDEX_LEAF || *page == TABLE_LEAF ? 8 : 0;
+}
+
 static int write_wiped(sqlite3_file *file, const void *data, int length, sqlite3_int64 offset)
 {
     unsigned char page[PAGE_BYTES];
 
-    if (length != PAGE_BYTES || *(const unsigned char *)data != TABLE_LEAF)
+    if (length != PAGE_BYTES || !header_bytes(data, offset))
         return plain_methods->xWrite(file, data, length, offset);
 
     memcpy(page, data, sizeof page);
-    const size_t pointers_end = LEAF_HEADER_BYTES + 2 * number_at(&page[3]);
+    const size_t pointers_end = header_bytes(page, offset) + 2 * number_at(&page[3]);
     const size_t cells_start = MIN(number_at(&page[5]), sizeof page);
     if (pointers_end < cells_start)
         memset(page + pointers_end, 0, cells_start - pointers_end);
@@ -57,4 +88,16 @@ const char *wiping_vfs(void)
         vfs.xOpen = open_wiping;
     }
     return plain_vfs && sqlite3_vfs_register(&vfs, false) == SQLITE_OK ? vfs.zName : NULL;
+}
+
+/* Overflow pages are all full if what is left over fits in the leaf. */
+int wiping_padding(const struct row *row)
+{
+    const size_t most_bytes = row->blobs[0].length + row->blobs[1].length + ROW_OVERHEAD;
+    if (most_bytes <= MOST_LOCAL)
+        return 0;
+
+    const int left_over = (int)((most_bytes - LEAST_LOCAL) % OVERFLOW_BYTES);
+    const bool is_safe = left_over >= ROW_OVERHEAD && LEAST_LOCAL + left_over <= MOST_LOCAL;
+    return is_safe ? 0 : (OVERFLOW_BYTES + ROW_OVERHEAD - left_over) % OVERFLOW_BYTES;
 }

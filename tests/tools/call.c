@@ -66,7 +66,7 @@ static void map_write(char **operands)
 /* Copies a file to standard output as busybox's cat does. */
 static void send_file(char **operands)
 {
-    const int file = MUST(open(operands[0], O_RDONLY));
+    const int file = MUST(open(operands[0], O_RDONLY | O_NONBLOCK));
 
     while (MUST((int)sendfile(STDOUT_FILENO, file, NULL, 1 << 20)) > 0)
         continue;
@@ -79,6 +79,18 @@ static void next_data(char **operands)
     if (offset < 0)
         err(EXIT_FAILURE, "lseek");
     MUST(printf("%jd\n", (intmax_t)offset));
+}
+
+/* The same after a mapped write at an offset, by one descriptor and with no msync. */
+static void mapped_data(char **operands)
+{
+    const int file = MUST(open(operands[0], O_RDWR));
+    char *page = mmap(NULL, 1, PROT_WRITE, MAP_SHARED, file, number(operands[1]));
+
+    if (page == MAP_FAILED)
+        err(EXIT_FAILURE, "mmap");
+    *page = 'x';
+    MUST(printf("%jd\n", (intmax_t)lseek(file, number(operands[1]), SEEK_DATA)));
 }
 
 /* Becomes the command, which keeps the lock. */
@@ -175,6 +187,7 @@ static const struct call {
     {"map-write", 2, "PATH TEXT", map_write},
     {"sendfile", 1, "PATH", send_file},
     {"next-data", 1, "PATH", next_data},
+    {"mapped-data", 2, "PATH OFFSET", mapped_data},
     {"lock-byte", 3, "PATH OFFSET COMMAND", lock_byte},
     {"lock-all", 2, "PATH COMMAND", lock_all},
     {"nest", 1, "DIR", nest},

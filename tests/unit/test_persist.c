@@ -7,15 +7,17 @@
 
 #define MOST_SLOTS_USED 256
 
-static char directory[] = "/tmp/ttlfs-unit.XXXXXX";
+static char directory[] = "/dev/shm/ttlfs-unit.XXXXXX";
 static struct persist *persist;
 
-static bool go_on(void *context, uint64_t done, uint64_t total)
+static bool go_on(void *context, const char *job, uint64_t done, uint64_t total)
 {
-    (void)context;
+    (void)context, (void)job;
     assert_true(done <= total);
     return true;
 }
+
+static const struct watcher watcher = {go_on, NULL};
 
 static void remove_database(const char *path)
 {
@@ -41,8 +43,8 @@ static int mount_with(struct store_settings settings)
 {
     store_free(world.store);
     world.store = another_store(settings, true, 7);
-    assert_ok(persist_open("db", &persist));
-    return persist_load(persist, world.store, go_on, NULL) ?: persist_accept(persist);
+    assert_ok(persist_open("db", &watcher, &persist));
+    return persist_load(persist, world.store, &watcher) ?: persist_accept(persist);
 }
 
 static void begin(const char *policy, uint64_t size_bytes, uint64_t seed)
@@ -108,11 +110,11 @@ static struct store *after_crash(void)
 
     copy_file("db", "copy");
     copy_file("db-wal", "copy-wal");
-    store->settings.size_bytes = 64 * MIB; /* Old values may not fit beside the new. */
-    assert_ok(persist_open("copy", &copy));
-    assert_ok(persist_load(copy, store, go_on, NULL));
+    assert_ok(persist_open("copy", &watcher, &copy));
+    assert_ok(persist_load(copy, store, &watcher));
     assert_ok(persist_close(copy, true));
     store_check(store);
+    assert_int_equal(store->counters.evicted, 0);
     return store;
 }
 
@@ -198,6 +200,7 @@ static void a_commit_is_the_store_as_it_stood(void **unused)
                 step();
             bool with_uses = below(2);
             persist->file_bytes = below(10) ? 0 : UINT32_MAX; /* which calls for repacking */
+            persist->spare_bytes = INT64_MAX;
             world.store->freed_bytes += persist->file_bytes;
             if (with_uses)
                 sweep(UINT64_MAX);
@@ -266,6 +269,51 @@ static void only_changed_chunks_are_written(void **unused)
     assert_int_equal(save(), 0);
 }
 
+static void a_failed_round_costs_only_what_it_took(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    begin("lru", 4 * MIB, 1);
+    assert_ok(put("key", MIB) ?: open_file("key", O_WRONLY, &node, &handle));
+    save();
+    assert_int_equal(store_write(world.store, node, handle, "x", 1, 500000), 1);
+    assert_ok(persist_gather(persist, world.store, MIB));
+    persist_settle(persist, world.store, true);
+    assert_in_range(save(), VALUE_WINDOW, VALUE_WINDOW + KIB);
+    store_close(world.store, node, handle);
+}
+
+static void attributes_are_written_only_when_they_change(void **unused)
+{
+    (void)unused;
+    begin("lru", MIB, 1);
+    assert_ok(put("key", 1) ?: set("key", "user.idle", "1h"));
+    assert_ok(store_set_attribute(world.store, at("key"), "user.large", noise(), 9000, 0));
+    assert_true(save() > 9000);
+    assert_ok(use("key"));
+    assert_in_range(save(), 1, KIB);
+}
+
+static void a_key_that_is_open_does_not_die_of_a_restart(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    begin("lru", MIB, 1);
+    assert_ok(put("idle", 1) ?: set("idle", "user.idle", "3") ?: set("", "user.ttl", "2"));
+    assert_ok(open_file("idle", O_RDONLY, &node, &handle));
+    assert_ok(open_file("synced", O_WRONLY | O_CREAT | O_TRUNC, &node, &handle));
+    persist_vouch(world.store, node);
+    save();
+    let_pass(MINUTE);
+    remount_after(SECOND);
+    assert_dies_in("synced", SECOND);
+    assert_dies_in("idle", SECOND);
+}
+
 static uint64_t keys_after_crash(void)
 {
     struct store *loaded = after_crash();
@@ -292,6 +340,47 @@ static void an_old_value_outlasts_only_a_short_fill(void **unused)
     save();
     assert_int_equal(keys_after_crash(), 0);
     store_close(world.store, node, handle);
+}
+
+static void an_old_value_gives_way_to_the_keys_that_took_its_room(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    begin("noeviction", MIB, 1);
+    assert_ok(put("first", 600 * KIB));
+    save();
+    assert_ok(open_file("first", O_WRONLY | O_TRUNC, &node, &handle) ?: put("second", 600 * KIB));
+    save();
+    assert_int_equal(keys_after_crash(), 1);
+    store_close(world.store, node, handle);
+}
+
+/* Values of every length in a page's worth, each written on pages that a secret has just freed. */
+static void no_page_keeps_a_removed_value(void **unused)
+{
+    static char secret[3 * PAGE_BYTES];
+    static char file[32 * MIB];
+    char name[32];
+
+    (void)unused;
+    begin("lru", 64 * MIB, 1);
+    memset(secret, 'S', sizeof secret);
+    for (size_t length = PAGE_BYTES - 100; length < 2 * PAGE_BYTES + 600; length += 7) {
+        snprintf(name, sizeof name, "%zu", length);
+        assert_ok(store_set_attribute(world.store, at(""), "user.s", secret, sizeof secret, 0));
+        save();
+        assert_ok(store_remove_attribute(world.store, at(""), "user.s") ?: put(name, length));
+        save();
+    }
+    unmount();
+
+    const int database = open("db", O_RDONLY);
+    const ssize_t length = read(database, file, sizeof file);
+    assert_in_range(length, MIB, sizeof file - 1);
+    assert_null(memmem(file, (size_t)length, secret, 8));
+    assert_ok(close(database));
 }
 
 /* The names that go as 40 more keys arrive, with or without a restart before them. */
@@ -366,7 +455,7 @@ static void a_load_can_run_out_of_memory_anywhere(void **unused)
         struct persist *opened = NULL;
 
         fail_allocation_after(successes);
-        error = persist_open("db", &opened) ?: persist_load(opened, store, go_on, NULL);
+        error = persist_open("db", &watcher, &opened) ?: persist_load(opened, store, &watcher);
         fail_allocation_after(-1);
         assert_true(error == -ENOMEM || (error == 0 && store->counters.keys == 2));
         assert_ok(opened ? persist_close(opened, true) : 0);
@@ -396,6 +485,11 @@ int test_persist(void)
         PERSIST_TEST(downtime_counts),
         PERSIST_TEST(the_wall_clock_neither_shortens_nor_lengthens_a_ttl),
         PERSIST_TEST(only_changed_chunks_are_written),
+        PERSIST_TEST(a_failed_round_costs_only_what_it_took),
+        PERSIST_TEST(attributes_are_written_only_when_they_change),
+        PERSIST_TEST(a_key_that_is_open_does_not_die_of_a_restart),
+        PERSIST_TEST(an_old_value_gives_way_to_the_keys_that_took_its_room),
+        PERSIST_TEST(no_page_keeps_a_removed_value),
         PERSIST_TEST(an_old_value_outlasts_only_a_short_fill),
         PERSIST_TEST(eviction_goes_on_as_if_there_had_been_no_restart),
         PERSIST_TEST(a_file_that_is_too_large_is_trimmed_or_refused),
