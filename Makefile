@@ -42,10 +42,10 @@ VERSION = $(shell sed -n 's/.*TTLFS_VERSION "\(.*\)"/\1/p' store/util.h)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 
-STORE   := $(call objects,store/*.c store/persist/*.c)
-DAEMON  := $(call objects,fs/*.c) $(STORE)
-COMMAND := $(call objects,cli/*.c fs/descriptors.c fs/mountpoint.c fs/progress.c fs/report.c \
-             $(patsubst %,store/%.c,clock date duration escape event scan size))
+STORE   := $(call objects,store/*.c store/*/*.c)
+DAEMON  := $(call objects,fs/*.c fs/*/*.c) $(STORE)
+COMMAND := $(call objects,cli/*.c cli/*/*.c fs/descriptors.c fs/mountpoint.c fs/progress.c fs/report.c \
+             store/clock.c store/event.c store/text/*.c)
 
 # Each C file in tests/tools is a program that the suites run.
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
@@ -53,7 +53,7 @@ TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c)
 FUZZERS      := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 60
 
-C_FILES     := $(wildcard store/*.[ch] store/*/*.[ch] fs/*.[ch] cli/*.[ch] tests/*/*.[ch])
+C_FILES     := $(wildcard $(foreach top,store fs cli tests,$(top)/*.[ch] $(top)/*/*.[ch]))
 SHELL_FILES := $(wildcard .ci/* .packaging/deb .packaging/*.bash \
                  examples/*.sh tests/*.bash tests/*.bats tests/bench/*.sh)
 SUITES      ?= tests
@@ -91,7 +91,8 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o
 	$(LINK) -pthread
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(STORE) \
-                 $(call objects,fs/arguments.c fs/options.c fs/report.c cli/child.c cli/io.c cli/run_entry.c cli/run_input.c)
+                 $(call objects,fs/arguments.c fs/options.c fs/report.c cli/child.c cli/io.c \
+                   cli/run/entry.c cli/run/input.c)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(FUSE_LIBS) -ljemalloc -lsqlite3 -lm
 
@@ -117,12 +118,13 @@ soak:
 	@$(MAKE) -s $(JOBS) test-programs
 	@$(MAKE) -s $(JOBS) test-programs ASAN=1
 	@$(MAKE) -s $(JOBS) test-programs TSAN=1
-	for build in build build/asan build/tsan; do \
+	@for build in build build/asan build/tsan; do \
 	    BUILD="$(CURDIR)/$$build" EFFORT=$${EFFORT:-60} bats tests/soak.bats || exit; done
 
 fuzz:
 	@.ci/packages build fuzz
-	@$(MAKE) -s $(JOBS) fuzzers ASAN=1 BUILD=build/fuzz CC=clang CFLAGS='-O1 -g -Werror -fsanitize=fuzzer-no-link'
+	@$(MAKE) -s $(JOBS) fuzzers ASAN=1 BUILD=build/clang CC=clang \
+	    CFLAGS='-O1 -g -Werror -fsanitize=fuzzer-no-link'
 
 fuzzers: $(FUZZERS)
 	@for fuzzer in $^; do \
@@ -134,8 +136,8 @@ fuzzers: $(FUZZERS)
 
 lint:
 	@.ci/packages build lint
-	clang-format --dry-run --Werror $(C_FILES)
-	shellcheck --external-sources $(SHELL_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
+	@shellcheck --external-sources $(SHELL_FILES)
 	@$(MAKE) -s $(JOBS) test-programs build/strict/tests/bench BUILD=build/strict CFLAGS='-O2 -Werror'
 	@echo $(filter %.c,$(C_FILES)) | xargs -n4 -P$$(nproc) \
 	    sh -c 'clang-tidy --quiet "$$@" -- $(LANGUAGE) $(FUSE_CFLAGS) -fno-caret-diagnostics' tidy

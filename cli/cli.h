@@ -15,7 +15,7 @@
 #include "fs/control.h"
 #include "fs/mountpoint.h"
 #include "fs/report.h"
-#include "store/parse.h"
+#include "store/text/parse.h"
 #include "store/util.h"
 
 /* What statfs says of FUSE. The kernel's headers name it only since 5.17. */
@@ -130,15 +130,9 @@ struct walked {
  */
 int walk(int top, bool (*visit)(const struct walked *file, void *context), void *context);
 
-/* mount.c */
+/* commands/mount.c */
 
 #define DAEMON "mount.ttlfs"
 
 /* Runs the daemon until it exits or detaches, and returns its status. */
 int daemon_run(const char *const *arguments);
-
-extern const struct command mount_command, umount_command, dir_command;
-extern const struct command run_command, set_command, del_command, incr_command, ttl_command;
-extern const struct command ls_command, flush_command;
-extern const struct command stats_command, top_command, events_command, wait_command;
-extern const struct command config_command;

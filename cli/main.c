@@ -2,11 +2,31 @@
 #include "cli/cli.h"
 #include "fs/descriptors.h"
 
-static const struct command *const commands[] = {
-    &mount_command, &umount_command, &dir_command,    &run_command,  &set_command,
-    &del_command,   &incr_command,   &ttl_command,    &ls_command,   &flush_command,
-    &stats_command, &top_command,    &events_command, &wait_command, &config_command,
-};
+/* Each is defined in commands/NAME.c. */
+#define COMMANDS(X)                                                                                \
+    X(mount)                                                                                       \
+    X(umount)                                                                                      \
+    X(dir)                                                                                         \
+    X(run)                                                                                         \
+    X(set)                                                                                         \
+    X(del)                                                                                         \
+    X(incr)                                                                                        \
+    X(ttl)                                                                                         \
+    X(ls)                                                                                          \
+    X(flush)                                                                                       \
+    X(stats)                                                                                       \
+    X(top)                                                                                         \
+    X(events)                                                                                      \
+    X(wait)                                                                                        \
+    X(config)
+
+#define X(name) extern const struct command name##_command;
+COMMANDS(X)
+#undef X
+
+#define X(name) &name##_command,
+static const struct command *const commands[] = {COMMANDS(X)};
+#undef X
 
 static void print_help(void)
 {

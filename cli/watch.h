@@ -6,8 +6,8 @@
 
 #include "cli/cli.h"
 #include "store/counters.h"
-#include "store/escape.h"
 #include "store/store.h"
+#include "store/text/escape.h"
 
 /* watch.c */
 

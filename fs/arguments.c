@@ -6,7 +6,7 @@
 
 #include "fs/options.h"
 #include "fs/report.h"
-#include "store/parse.h"
+#include "store/text/parse.h"
 #include "store/util.h"
 
 #define MODE_UNSET ((mode_t)-1)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "fs/fs.h"
-#include "store/escape.h"
+#include "store/text/escape.h"
 
 enum control_tag {
     CONTROL_DIRECTORY = FIXTURE_STAGING + 1,

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "fs/fs.h"
-#include "store/escape.h"
+#include "store/text/escape.h"
 
 #define BUFFER_BYTES (4 << 20)
 

@@ -16,9 +16,9 @@
 
 #include "fs/options.h"
 #include "fs/progress.h"
-#include "store/parse.h"
 #include "store/persist/persist.h"
 #include "store/store.h"
+#include "store/text/parse.h"
 #include "store/util.h"
 
 /* The most that one request reads or writes. */

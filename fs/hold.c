@@ -107,6 +107,11 @@ static struct node *resolve_node(fuse_req_t request, fuse_ino_t id, bool handle_
 
     if (node && (!store_is_dead(store, node) || (handle_excuses && node->opens)))
         return node;
+    /* Walking the path again could not make a directory, and might meet another that has gone. */
+    if (!node && store_was_directory(id)) {
+        fuse_reply_err(request, ENOENT);
+        return NULL;
+    }
     const struct hold *hold = node ? hold_of(request, id) : NULL;
     if (hold && hold->node == node)
         return node;

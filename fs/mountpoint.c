@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "fs/report.h"
-#include "store/parse.h"
+#include "store/text/parse.h"
 
 int mountpoint_resolve(const char *path, char resolved[static PATH_MAX])
 {

@@ -7,7 +7,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "store/parse.h"
+#include "store/text/parse.h"
 #include "store/util.h"
 
 static int parse_choice(const char *text, const char *const *choices)

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <syslog.h>
 
-#include "store/escape.h"
+#include "store/text/escape.h"
 
 static bool uses_syslog;
 static const char *ending = "";

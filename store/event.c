@@ -55,6 +55,7 @@ char *store_path(const struct entry *entry)
 
 void event_remember_path(const struct node *directory)
 {
+    assert(node_links(directory));
     char *path = store_path(node_name(directory, 0));
 
     /* It is not charged for, so a path that no system call could take keeps only its end. */

@@ -24,7 +24,7 @@ static int grow(struct ids *ids)
     return 0;
 }
 
-int ids_assign(struct ids *ids, struct node *node)
+int ids_assign(struct ids *ids, struct node *node, bool is_odd)
 {
     const uint32_t slot = ids->first_vacant;
 
@@ -37,6 +37,7 @@ int ids_assign(struct ids *ids, struct node *node)
             return -ENOMEM;
         node->id = ++ids->count;
     }
+    node->id += ids_is_odd(node->id) != is_odd ? GENERATION : 0;
     ids_update(ids, node);
     return 0;
 }
@@ -72,10 +73,10 @@ void ids_update(struct ids *ids, struct node *node)
 void ids_retire(struct ids *ids, const struct node *node)
 {
     const uint32_t slot = ids_slot(node->id);
-    const uint64_t next_high_half = (node->id & HIGH_HALF) + (UINT64_C(1) << 32);
+    const uint64_t next_high_half = (node->id & HIGH_HALF) + GENERATION;
 
     ids->slots[slot - 1] = next_high_half | (uint64_t)ids->first_vacant << 1 | VACANT;
-    if (next_high_half != 0) /* A slot that has run out of ids stays empty. */
+    if (next_high_half < HIGH_HALF - GENERATION) /* A slot that has run out of ids stays empty. */
         ids->first_vacant = slot;
 }
 

@@ -1,14 +1,16 @@
 /*
  * Node ids, which are never reused: the kernel may ask about a node long after it has gone.
  *
- * The low half of an id is a slot in an array, and the high half counts that slot's earlier
+ * The low half of an id is a slot in an array, and the high half rises with each of that slot's
  * tenants. Finding a node is one load and one comparison.
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define MOST_SLOTS (UINT32_C(1) << 30)
+#define GENERATION (UINT64_C(1) << 32)
 
 struct node;
 
@@ -25,8 +27,14 @@ static inline uint32_t ids_slot(uint64_t id)
     return (uint32_t)id;
 }
 
+/* One bit of the caller's, which outlives the node. */
+static inline bool ids_is_odd(uint64_t id)
+{
+    return id & GENERATION;
+}
+
 /* Sets `node->id`. Returns 0 or -ENOMEM. */
-int ids_assign(struct ids *ids, struct node *node);
+int ids_assign(struct ids *ids, struct node *node, bool is_odd);
 
 /* The same with a given id, whose slot is vacant. After the last, chain the vacancies. */
 int ids_claim(struct ids *ids, struct node *node, uint64_t id);

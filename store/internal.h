@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "store/heap.h"
-#include "store/history.h"
 #include "store/ids.h"
 #include "store/names.h"
 #include "store/persist/ledger.h"
+#include "store/policies/history.h"
 #include "store/store.h"
 #include "store/util.h"
 
@@ -194,7 +194,7 @@ int file_truncate(struct store *store, struct node *node, uint64_t size);
 /* Sends the event for a value that has changed, unless it is still being filled. */
 void file_announce(struct store *store, struct node *node);
 
-/* attribute.c */
+/* attributes/attribute.c */
 
 /* Sets one that is not a setting, on a held node. */
 int attribute_put(struct store *store, struct node *node, const char *name, const char *value,
@@ -271,14 +271,6 @@ void configure_restart_policy(struct store *store);
 
 /* Has the policy rank a held node afresh. */
 void configure_adopt(struct store *store, struct node *node);
-
-/* policy.c and adaptive.c */
-
-/* From the file's times, which users can set, so only for want of anything better. */
-int64_t policy_guess_last_use(const struct store *store, const struct node *key);
-
-int64_t adaptive_rank(struct store *store, const struct node *key, enum key_event event);
-struct node *adaptive_pick(struct store *store);
 
 /* evict.c */
 

@@ -79,11 +79,20 @@ static int fit_heaps(struct store *store, size_t nodes)
     return error;
 }
 
-static int assign_id(struct store *store, struct node *node, uint64_t id)
+static int assign_id(struct store *store, struct node *node, const struct node_spec *spec)
 {
-    if (store->ledger && ledger_fit(store->ledger, MAX(store->ids.count + 1, ids_slot(id))) != 0)
+    const uint32_t last_slot = MAX(store->ids.count + 1, ids_slot(spec->id));
+
+    if (store->ledger && ledger_fit(store->ledger, last_slot) != 0)
         return -ENOMEM;
-    return id ? ids_claim(&store->ids, node, id) : ids_assign(&store->ids, node);
+    if (spec->id)
+        return ids_claim(&store->ids, node, spec->id);
+    return ids_assign(&store->ids, node, S_ISDIR(spec->mode) && store->nodes > 0);
+}
+
+bool store_was_directory(uint64_t id)
+{
+    return ids_is_odd(id);
 }
 
 struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t fixture)
@@ -92,7 +101,7 @@ struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t
     struct directory *directory = S_ISDIR(spec->mode) ? calloc(1, sizeof *directory) : NULL;
 
     if (!node || (S_ISDIR(spec->mode) && !directory) || fit_heaps(store, store->nodes + 1) != 0 ||
-        assign_id(store, node, spec->id) != 0) {
+        assign_id(store, node, spec) != 0) {
         free(directory);
         free(node);
         return NULL;

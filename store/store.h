@@ -14,7 +14,7 @@
 #include "store/clock.h"
 #include "store/counters.h"
 #include "store/node.h"
-#include "store/policy.h"
+#include "store/policies/policy.h"
 
 #define STORE_ROOT_ID    1
 #define STORE_LEAST_SIZE 65536
@@ -135,6 +135,9 @@ char *store_path(const struct entry *entry);
 /* Returns null if the node has been freed. It may be dead: see store_is_dead. */
 struct node *store_find(struct store *store, uint64_t id);
 
+/* For the id of a node that has been freed. */
+bool store_was_directory(uint64_t id);
+
 /* Counts the times that the client was told of a node, and those that it has forgotten. */
 void store_reference(struct node *node, bool with_lease);
 void store_forget(struct store *store, uint64_t id, uint64_t references);
@@ -233,7 +236,7 @@ ssize_t store_write(struct store *store, struct node *node, store_handle handle,
 int store_allocate(struct store *store, struct node *node, store_handle handle, int mode,
                    off_t offset, off_t length);
 
-/* attribute.c: extended attributes, with the system calls' arguments and errors */
+/* attributes/: extended attributes, with the system calls' arguments and errors */
 
 bool store_supports_attribute(const char *name);
 int store_set_attribute(struct store *store, struct node *node, const char *name, const char *value,

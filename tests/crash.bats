@@ -16,8 +16,8 @@ load persisting
         wait_until test -s said
         let_pass $((RANDOM % (round % 4 ? 150 : 800)))
         kill -KILL "$pid"
-        wait "$!"
-        background_pids=()
+        assert_exits 0 "$!"
+        stop_background
         mount_persistent
         kept+=$(crash check "$M" record)
     done
@@ -140,8 +140,7 @@ use_small_disk() {
     wait_until test -e "$M/.ttlfs/stats"
     put 500K "$M/late"
     fusermount3 -u "$M"
-    wait "$!" || status=$?
-    assert_equal "$status" 125
+    assert_exits 125 "$!"
     grep -qF "cannot save to $T/db" errors
     [[ -e db-wal ]]
 }

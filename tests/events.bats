@@ -95,7 +95,7 @@ flood() {
     follow cat "$M/.ttlfs/events"
     wait_until grep -q '^State:.S' "/proc/$reader/status"
     kill -TERM "$reader"
-    assert_exits "$reader" 143
+    assert_exits 143 "$reader"
 }
 
 @test "a read that is interrupted can be made again" {
@@ -149,7 +149,7 @@ flood() {
     wait_until logged "set key"
     wait_until grep -q '^State:.S' "/proc/$reader/status"
     kill -TERM "$(counter pid)"
-    assert_exits "$reader" 0
+    assert_exits 0 "$reader"
 }
 
 @test "another user can neither read events nor end them" {
@@ -227,7 +227,7 @@ flood() {
     mount_fs
     follow ttlfs events --exec "touch pwned; echo"
     touch "$M/key"
-    assert_exits "$reader" 127
+    assert_exits 127 "$reader"
     assert is_gone pwned
 }
 

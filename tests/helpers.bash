@@ -128,6 +128,14 @@ has_exited() {
     ! grep -qs '^State:.[^Z]' "/proc/$1/status"
 }
 
+# assert_exits STATUS PID
+assert_exits() {
+    local status=0
+    wait_until has_exited "$2" || return
+    wait "$2" || status=$?
+    assert_equal "$status" "$1"
+}
+
 # enter_fs [OPTIONS]: mounts, and changes into the mount.
 enter_fs() {
     mount_fs "$@" && cd "$M" || return

@@ -51,6 +51,12 @@ load persisting
     assert_equal "$(call link-often key)" "65000 Too many links"
 }
 
+@test "a file may have 65,535 handles" {
+    enter_fs
+    touch key
+    assert_equal "$(call open-often key)" "65535 Too many open files in system"
+}
+
 @test "a mount takes 64 readers of events" {
     enter_fs
     # shellcheck disable=SC2016 # the inner shell expands it

@@ -47,14 +47,6 @@ assert_prints() {
     assert_output "$1"
 }
 
-# assert_exits STATUS PID
-assert_exits() {
-    local status=0
-    wait_until has_exited "$2" || return
-    wait "$2" || status=$?
-    assert_equal "$status" "$1"
-}
-
 runs_are() {
     (($(wc -l <"$T/runs") == $1))
 }

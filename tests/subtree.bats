@@ -120,3 +120,13 @@ expire() {
     enter_fs
     assert_error EINVAL set_expires +1h .
 }
+
+@test "a working directory that expired stays merely missing when its room is needed" {
+    enter_fs size=64K
+    mkdir job
+    cd job
+    set_expires +0 .
+    put 20000 "$M"/{1..5}
+    assert_error ENOENT touch key
+    assert_error ENOENT mv "$M/5" key
+}

@@ -105,7 +105,7 @@ start_top() {
         put 400K key
         start_waiting key
         $removal
-        assert_exits "$waiter" 0
+        assert_exits 0 "$waiter"
     done
 }
 

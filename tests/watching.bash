@@ -20,17 +20,9 @@ follow() {
     wait_until is_reading_events "$reader"
 }
 
-# assert_exits PID STATUS
-assert_exits() {
-    local status=0
-    wait_until has_exited "$1" || return
-    wait "$1" || status=$?
-    assert_equal "$status" "$2"
-}
-
 # Unmounts, which ends the reader once it has had every event.
 finish_following() {
-    unmount_fs && assert_exits "$reader" 0
+    unmount_fs && assert_exits 0 "$reader"
 }
 
 # logged PATTERN

@@ -1,6 +1,6 @@
 /* Nodes as rows, and rows as nodes. */
-#include "store/parse.h"
 #include "store/persist/internal.h"
+#include "store/text/parse.h"
 
 static struct blob text_blob(const char *text)
 {

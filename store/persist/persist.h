@@ -27,7 +27,7 @@ struct watcher {
  * Opens the file, or makes it, and locks it. It may wait for a daemon that is still saving. A file
  * is not changed until persist_accept.
  */
-int persist_open(const char *path, const struct watcher *watcher, struct persist **persist);
+int persist_open(const char *path, const struct watcher *watcher, struct persist **opened);
 int persist_accept(struct persist *persist);
 
 /* From now on, another daemon that wants the file waits for it rather than being refused. */

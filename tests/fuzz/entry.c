@@ -1,5 +1,5 @@
 /* Whatever follows the header of a `run` entry, replaying it stays within its block, and ends. */
-#include "cli/run.h"
+#include "cli/run/run.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct entry entry;
@@ -41,7 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     entry_begin(&entry, file, &run);
     if (!entry_append(&entry, STDOUT_FILENO, output, numbers[0] % sizeof output) ||
         !entry_append(&entry, STDERR_FILENO, output, 1) || !entry_end(&entry, 3, INPUT_NONE) ||
-        pwrite(file, data + sizeof numbers, size - sizeof numbers, numbers[1] % sizeof output) < 0)
+        pwrite(file, data + sizeof numbers, size - sizeof numbers,
+               (off_t)(numbers[1] % sizeof output)) < 0)
         abort();
     close(file);
 

@@ -133,6 +133,24 @@ static void link_often(char **operands)
     MUST(printf("%d %s\n", links, strerror(errno)));
 }
 
+/* One process may not open so many, but a mapping keeps its handle. */
+static void open_often(char **operands)
+{
+    int handles = 0;
+
+    for (int file; handles < 100000 && (file = open(operands[0], O_RDONLY)) >= 0; handles++) {
+        void *map = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, file, 0);
+
+        MUST(map == MAP_FAILED ? -1 : madvise(map, 1, MADV_DONTFORK));
+        MUST(close(file));
+        if (handles == 40000 && MUST(fork()) > 0) { /* Nor may it have so many mappings. */
+            MUST(wait(NULL));
+            return;
+        }
+    }
+    MUST(printf("%d %s\n", handles, strerror(errno)));
+}
+
 /* Binds a socket, sends it a message by its name, and prints what arrives. */
 static void echo_by_socket(char **operands)
 {
@@ -192,6 +210,7 @@ static const struct call {
     {"lock-all", 2, "PATH COMMAND", lock_all},
     {"nest", 1, "DIR", nest},
     {"link-often", 1, "PATH", link_often},
+    {"open-often", 1, "PATH", open_often},
     {"socket", 2, "PATH TEXT", echo_by_socket},
     {"churn-listing", 1, "DIR", churn_listing},
 };

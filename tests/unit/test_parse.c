@@ -1,4 +1,4 @@
-#include "store/escape.h"
+#include "store/text/escape.h"
 #include "tests/unit/unit.h"
 
 /* A negative result is an error. */

@@ -276,7 +276,8 @@ static void a_failed_round_costs_only_what_it_took(void **unused)
 
     (void)unused;
     begin("lru", 4 * MIB, 1);
-    assert_ok(put("key", MIB) ?: open_file("key", O_WRONLY, &node, &handle));
+    assert_ok(put("key", MIB));
+    assert_ok(open_file("key", O_WRONLY, &node, &handle));
     save();
     assert_int_equal(store_write(world.store, node, handle, "x", 1, 500000), 1);
     assert_ok(persist_gather(persist, world.store, MIB));

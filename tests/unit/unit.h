@@ -11,8 +11,8 @@
 #include <cmocka.h>
 
 #include "store/internal.h"
-#include "store/parse.h"
 #include "store/persist/persist.h"
+#include "store/text/parse.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)

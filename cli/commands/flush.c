@@ -1,5 +1,5 @@
 /* ttlfs flush: removes keys. Directories stay, and with them their settings. */
-#include "cli/run.h"
+#include "cli/run/run.h"
 
 enum {
     SCOPE

@@ -1,4 +1,4 @@
-#include "store/escape.h"
+#include "store/text/escape.h"
 
 #include <stdint.h>
 #include <stdio.h>

@@ -1,11 +1,11 @@
-#include "store/scan.h"
+#include "store/text/scan.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/parse.h"
+#include "store/text/parse.h"
 
 void scan_spaces(const char **text)
 {

@@ -10,7 +10,7 @@
  * On probation the rank is negative: an order of arrival, and a count of uses in the low bits. In
  * the main queue it is how far the queue will have turned when the key's time is up.
  */
-#include "store/internal.h"
+#include "store/policies/ranks.h"
 
 #define PROBATION_START (INT64_MIN / 2)
 #define USES_MASK       INT64_C(3)

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "store/parse.h"
-#include "store/scan.h"
+#include "store/text/parse.h"
+#include "store/text/scan.h"
 #include "store/util.h"
 
 /* A smaller Unix time lies before September 2001: whoever typed it meant a duration. */

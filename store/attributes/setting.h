@@ -1,8 +1,11 @@
 /* The attributes that mean something to the store, such as user.ttl. */
 #pragma once
 
+#include <errno.h>
+#include <stdio.h>
+
 #include "store/internal.h"
-#include "store/parse.h"
+#include "store/text/parse.h"
 
 /* Returns false if the setting is unset. */
 typedef bool setting_getter(const struct store *store, const struct node *node,
@@ -18,8 +21,11 @@ struct setting {
     int (*remove)(struct store *store, struct node *node);
 };
 
-/* Ends with a null name. */
-extern const struct setting settings[];
+/* Ends with null. */
+extern const struct setting *const settings[];
+
+/* Whether the conditions let a value replace the old. No deadline counts as the latest of all. */
+int setting_check(unsigned conditions, bool is_set, int64_t old_ns, int64_t new_ns);
 
 /* Returns null for a plain attribute. */
 const struct setting *setting_find(const struct node *node, const char *name);

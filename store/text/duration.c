@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "store/parse.h"
-#include "store/scan.h"
+#include "store/text/parse.h"
+#include "store/text/scan.h"
 #include "store/util.h"
 
 static const struct unit time_units[] = {

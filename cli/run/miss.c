@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/xattr.h>
 
-#include "cli/run.h"
+#include "cli/run/run.h"
 
 /* The names of the entries that a command is being run for, so that it never waits for itself. */
 #define RUNNING_VARIABLE "TTLFS_RUNNING"

@@ -57,7 +57,7 @@ struct run {
     char name[ENTRY_NAME_SIZE];
 };
 
-/* run_key.c */
+/* key.c */
 
 /* Sets `name`, and with --stdin reads the input. Returns 0, 1 if there can be no key, or -1. */
 int run_make_name(struct run *run);
@@ -70,7 +70,7 @@ void run_hash_scope(const char *scope, char digits[static SCOPE_DIGITS + 1]);
 /* The command as it could be typed, cut to fit. Returns the length. */
 size_t run_describe(char *const *program, char text[static LONGEST_DESCRIPTION]);
 
-/* run_input.c */
+/* input.c */
 
 enum input_level input_inspect(void);
 
@@ -103,7 +103,7 @@ struct input_watch {
 void input_watch_begin(struct input_watch *watch);
 enum input_level input_watch_end(const struct input_watch *watch);
 
-/* run_lock.c */
+/* lock.c */
 
 /*
  * Returns 0, or -1 with errno set: to EWOULDBLOCK if it is taken and we may not wait, and to
@@ -119,7 +119,7 @@ void lock_release(void);
 bool lock_write_or_yield(int stream, const char *data, size_t length);
 bool lock_was_yielded(void);
 
-/* run_entry.c */
+/* entry.c */
 
 struct entry_header {
     char magic[8];
@@ -156,7 +156,7 @@ bool entry_end(struct entry *entry, int status, enum input_level input);
 /* For a failed write to the caller's own output: the status to exit with. */
 int output_failure(int error);
 
-/* run_miss.c */
+/* miss.c */
 
 enum run_motive {
     FOR_A_MISS,    /* unless another caller has stored it meanwhile */

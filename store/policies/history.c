@@ -1,4 +1,4 @@
-#include "store/history.h"
+#include "store/policies/history.h"
 
 #include <stdlib.h>
 

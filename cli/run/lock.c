@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <time.h>
 
-#include "cli/run.h"
+#include "cli/run/run.h"
 
 /* How long the lock is kept by a runner whose output nobody is reading. */
 #define PATIENCE (2 * SECOND)

@@ -1,5 +1,5 @@
 /* ttlfs run: replays a command's stored result, or runs it. A hit is one open and one read. */
-#include "cli/run.h"
+#include "cli/run/run.h"
 #include "fs/descriptors.h"
 
 static const struct flag flags[] = {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <sys/xattr.h>
 
-#include "cli/run.h"
+#include "cli/run/run.h"
 #include "cli/show.h"
 
 #define NO_TTL (-1)

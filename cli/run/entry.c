@@ -5,7 +5,7 @@
  */
 #include <signal.h>
 
-#include "cli/run.h"
+#include "cli/run/run.h"
 
 #define MAGIC "ttlfs\0r2"
 

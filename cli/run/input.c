@@ -9,7 +9,7 @@
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
-#include "cli/run.h"
+#include "cli/run/run.h"
 
 #define DEV_NULL makedev(1, 3)
 

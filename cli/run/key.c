@@ -2,7 +2,7 @@
 #include <sha2.h>
 #include <sys/mman.h>
 
-#include "cli/run.h"
+#include "cli/run/run.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 

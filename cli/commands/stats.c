@@ -3,7 +3,7 @@
 
 #include "cli/show.h"
 #include "cli/watch.h"
-#include "store/escape.h"
+#include "store/text/escape.h"
 
 enum {
     JSON,

@@ -4,7 +4,7 @@
 #include <sys/xattr.h>
 
 #include "store/allocator.h"
-#include "store/setting.h"
+#include "store/attributes/setting.h"
 
 #define NAMESPACE "user."
 
@@ -208,7 +208,8 @@ ssize_t store_list_attributes(const struct store *store, const struct node *node
     struct output output = {buffer, capacity, 0};
     char text[TIME_TEXT_SIZE];
 
-    for (const struct setting *setting = settings; setting->name; setting++) {
+    for (const struct setting *const *each = settings; *each; each++) {
+        const struct setting *setting = *each;
         if (setting->type == (node->mode & S_IFMT) && setting->get_listed &&
             setting->get_listed(store, node, text))
             append(&output, setting->name, strlen(setting->name) + 1);

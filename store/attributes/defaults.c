@@ -1,0 +1,86 @@
+/* user.ttl and user.idle on a directory: what the files written below it inherit. */
+#include "store/attributes/setting.h"
+
+static bool get_default(int64_t duration_ns, char text[static TIME_TEXT_SIZE])
+{
+    format_duration(duration_ns, text);
+    return duration_ns != 0;
+}
+
+static int set_default(int64_t *duration_ns, const char *text, unsigned conditions)
+{
+    int64_t new_ns;
+    int error = parse_duration(text, &new_ns);
+    if (!error && new_ns == 0)
+        error = -EINVAL;
+    if (!error)
+        error = setting_check(conditions, *duration_ns != 0, *duration_ns ?: NEVER, new_ns);
+    if (!error)
+        *duration_ns = new_ns;
+    return error;
+}
+
+static int remove_default(int64_t *duration_ns)
+{
+    const int error = *duration_ns ? 0 : -ENODATA;
+    *duration_ns = 0;
+    return error;
+}
+
+static bool get_default_ttl(const struct store *store, const struct node *node,
+                            char text[static TIME_TEXT_SIZE])
+{
+    (void)store;
+    return get_default(node->directory->defaults.ttl_ns, text);
+}
+
+static int set_default_ttl(struct store *store, struct node *node, const char *text,
+                           unsigned conditions)
+{
+    (void)store;
+    return set_default(&node->directory->defaults.ttl_ns, text, conditions);
+}
+
+static int remove_default_ttl(struct store *store, struct node *node)
+{
+    (void)store;
+    return remove_default(&node->directory->defaults.ttl_ns);
+}
+
+static bool get_default_idle(const struct store *store, const struct node *node,
+                             char text[static TIME_TEXT_SIZE])
+{
+    (void)store;
+    return get_default(node->directory->defaults.idle_ns, text);
+}
+
+static int set_default_idle(struct store *store, struct node *node, const char *text,
+                            unsigned conditions)
+{
+    (void)store;
+    return set_default(&node->directory->defaults.idle_ns, text, conditions);
+}
+
+static int remove_default_idle(struct store *store, struct node *node)
+{
+    (void)store;
+    return remove_default(&node->directory->defaults.idle_ns);
+}
+
+const struct setting directory_ttl = {
+    .name = "user.ttl",
+    .type = S_IFDIR,
+    .get = get_default_ttl,
+    .get_listed = get_default_ttl,
+    .set = set_default_ttl,
+    .remove = remove_default_ttl,
+};
+
+const struct setting directory_idle = {
+    .name = "user.idle",
+    .type = S_IFDIR,
+    .get = get_default_idle,
+    .get_listed = get_default_idle,
+    .set = set_default_idle,
+    .remove = remove_default_idle,
+};
