@@ -100,7 +100,7 @@ bool child_was_stopped(void)
 int child_exec(char *const *program)
 {
     execvp(program[0], program);
-    report("%s: %m", program[0]);
+    report("%s: %m%s", program[0], strchr(program[0], ' ') ? "; it is run without a shell" : "");
     return errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 

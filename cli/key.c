@@ -17,6 +17,10 @@ int key_open(struct key *key, const char *path)
         return report("%s: %s", path, strerror(ENAMETOOLONG));
     if (slash)
         snprintf(directory, sizeof directory, "%.*s", (int)MAX(slash - path, 1), path);
+    if (place_try_open(&key->place, directory))
+        return 0;
+    if (errno == EXDEV)
+        return report("%s is not on a ttlfs mount; 'ttlfs dir' prints the path of yours", path);
     return place_open(&key->place, directory);
 }
 

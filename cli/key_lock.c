@@ -13,14 +13,11 @@
 #define EVERYBODY ((uid_t)-1)
 
 /* Returns a descriptor that holds the lock, or -1 with errno set. */
-static int lock_as(const struct key *key, uid_t user, off_t byte)
+static int lock_in(const struct key *key, const char *name, off_t byte)
 {
     const struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-    char name[32] = CONTROL_LOCK_NAME;
-
-    if (user != EVERYBODY)
-        snprintf(name, sizeof name, CONTROL_USER_LOCK "%u", user);
     const int file = openat(key->place.control, name, O_WRONLY | O_CLOEXEC);
+
     return file >= 0 && fcntl(file, F_OFD_SETLKW, &lock) == 0 ? file : -1;
 }
 
@@ -40,8 +37,23 @@ static uid_t keeper_of(const struct key *key, const struct stat *directory)
         file = (struct stat){.st_mode = DEFFILEMODE & ~mask,
                              .st_uid = is_sticky ? geteuid() : directory->st_uid};
     }
-    const bool is_exposed = directory->st_mode & others_write || file.st_uid != directory->st_uid;
-    return file.st_mode & others_write || (is_exposed && !is_sticky) ? EVERYBODY : file.st_uid;
+    const bool is_foreign = file.st_uid != directory->st_uid;
+    const bool is_exposed = is_sticky ? is_foreign && directory->st_uid != 0
+                                      : is_foreign || directory->st_mode & others_write;
+    return is_exposed || file.st_mode & others_write ? EVERYBODY : file.st_uid;
+}
+
+/* Takes the second lock, if the keeper calls for one. Only root can act for another. */
+static bool lock_for(struct key *key, uid_t keeper, off_t byte)
+{
+    char name[32] = CONTROL_LOCK_NAME;
+
+    if (keeper != EVERYBODY && (keeper == 0 || geteuid() != 0))
+        return true;
+    if (keeper != EVERYBODY)
+        snprintf(name, sizeof name, CONTROL_USER_LOCK "%u", keeper);
+    key->locks[1] = lock_in(key, name, byte);
+    return key->locks[1] >= 0;
 }
 
 int key_lock(struct key *key, enum key_lock purpose)
@@ -53,16 +65,22 @@ int key_lock(struct key *key, enum key_lock purpose)
     const uint64_t hash = XXH64(key->name, strlen(key->name), directory.st_ino);
     const off_t byte = (off_t)(hash >> 3 << 1 | purpose);
 
-    key->locks[0] = key->locks[1] = lock_as(key, geteuid(), byte);
-    const uid_t keeper = key->locks[0] >= 0 ? keeper_of(key, &directory) : 0;
-    if (keeper == EVERYBODY || (keeper != 0 && geteuid() == 0))
-        key->locks[1] = lock_as(key, keeper, byte);
-    return key->locks[1] >= 0 ? 0 : report("cannot lock %s: %m", key->path);
+    for (;; key_unlock(key)) {
+        key->locks[0] = lock_in(key, CONTROL_OWN_LOCK, byte);
+        key->locks[1] = -1;
+        const uid_t keeper = key->locks[0] >= 0 ? keeper_of(key, &directory) : 0;
+
+        if (key->locks[0] < 0 || !lock_for(key, keeper, byte))
+            return report("cannot lock %s: %m", key->path);
+        /* The key may have changed hands during the wait. */
+        if (key->locks[1] < 0 || keeper_of(key, &directory) == keeper)
+            return 0;
+    }
 }
 
 void key_unlock(const struct key *key)
 {
     close(key->locks[0]);
-    if (key->locks[1] != key->locks[0])
+    if (key->locks[1] >= 0)
         close(key->locks[1]);
 }

@@ -45,6 +45,10 @@ static int dispatch(int argc, char **argv)
         return FAIL("a command is missing; see 'ttlfs --help'");
 
     const char *name = argv[1];
+    if (strcmp(name, "help") == 0 && argc == 3 && strcmp(argv[2], "help") != 0)
+        return dispatch(3, (char *[]){argv[0], argv[2], "--help", NULL});
+    if (strcmp(name, "get") == 0)
+        return FAIL("there is no 'get': a key is a file, so use cat");
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_help();
         return EXIT_SUCCESS;

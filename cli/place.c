@@ -84,7 +84,7 @@ static int explain(const char *path)
     if (errno == EXDEV)
         return report("%s is not on a ttlfs mount", path);
     if (errno == ENOTCONN)
-        return report("the mount at %s is dead; 'ttlfs mount' clears it", path);
+        return report("the mount at %s is dead; mount it again, with its options", path);
     return report("%s: %m", path);
 }
 
@@ -97,7 +97,8 @@ int place_open(struct place *place, const char *path)
     if (place_try_open(place, path ?: default_path))
         return 0;
     if (!path && (errno == ENOENT || errno == EXDEV))
-        return report("nothing is mounted on %s; 'ttlfs mount' mounts it", default_path);
+        return report("nothing is mounted on %s; name another mount, or run 'ttlfs mount'",
+                      default_path);
     return explain(path ?: default_path);
 }
 
@@ -142,7 +143,8 @@ static int mount_and_open(struct place *place, const char *path)
 
     if (capture_begin(&capture) != 0)
         return -1;
-    (void)daemon_run((const char *[]){DAEMON, "--", path, NULL});
+    (void)daemon_run(
+        (const char *[]){DAEMON, "-o", getenv("TTLFS_OPTIONS") ?: "", "--", path, NULL});
     const char *complaint = capture_end(&capture, text);
 
     /* Whatever it said, another caller's daemon may have got there first. */

@@ -6,7 +6,8 @@
 int cause_find(const char *name, size_t length)
 {
     for (int cause = 0; cause < CAUSE_COUNT; cause++) {
-        if (strlen(cause_names[cause]) == length && memcmp(cause_names[cause], name, length) == 0)
+        if (strlen(cause_names[cause]) == length &&
+            strncasecmp(cause_names[cause], name, length) == 0)
             return cause;
     }
     return -1;

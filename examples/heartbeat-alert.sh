@@ -4,7 +4,8 @@
 # Usage: heartbeat-alert.sh FILE COMMAND...     such as: heartbeat-alert.sh FILE logger "no backup"
 set -euo pipefail
 
-heartbeat=${1:?usage: heartbeat-alert.sh FILE COMMAND...}
+: "${2:?usage: heartbeat-alert.sh FILE COMMAND...}"
+heartbeat=$1
 shift
 
 while ttlfs wait -- "$heartbeat"; do

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Runs a job in a scratch directory that cleans up after itself: when the job ends, or at a
-# deadline if this script is killed first, even by kill -9.
+# deadline if this script is killed first, even by kill -9. The job starts in that directory, so
+# give it absolute paths.
 # Usage: job-directory.sh LIMIT COMMAND...     such as: job-directory.sh 2h make -f ~/report.mk
 set -euo pipefail
 
-limit=${1:?usage: job-directory.sh LIMIT COMMAND...}
+: "${2:?usage: job-directory.sh LIMIT COMMAND...}"
+limit=$1
 shift
 
 mount=$(ttlfs dir)

@@ -13,6 +13,7 @@ me=$(</proc/sys/kernel/random/uuid)
 # hold CONDITION...
 hold() {
     ttlfs set --ttl 60s --pin "$@" "$lease" "$me" && return
+    (($? == 1)) || exit 125
     echo "$lease is not ours" >&2
     exit 75 # EX_TEMPFAIL
 }

@@ -5,6 +5,7 @@ set -eu
 : "${4:?usage: rate-limit.sh NAME LIMIT WINDOW COMMAND...}"
 name=$1 limit=$2 window=$3
 shift 3
+[ "$limit" -ge 0 ] || exit 125
 
 limits=$(ttlfs dir)/limits
 mkdir -p "$limits"

@@ -147,6 +147,7 @@ int options_parse(struct options *options, int argc, char **argv)
         if (option->initial && option->parse(options, option->initial) != 0)
             return report("the default for %s is broken", option->name);
     }
+    options->has_given_size = false;
     if (parse_flags(options, argc, argv) != 0)
         return -1;
 

@@ -101,6 +101,12 @@ bool control_has_text(const struct node *node)
     return node->fixture && S_ISREG(node->mode) && node->fixture != CONTROL_LOCK;
 }
 
+bool control_is_personal(const struct node *node)
+{
+    return node->fixture == FIXTURE_STAGING ||
+           (node->fixture == CONTROL_LOCK && !(node->mode & S_IWOTH));
+}
+
 /* A page, as in sysfs. sendfile and splice read no further than the size, and then correct it. */
 void control_stat(struct stat *status)
 {
@@ -240,8 +246,13 @@ int control_lookup(fuse_req_t request, struct node *parent, const char *name, st
     struct store *store = fs_of(request)->store;
     const struct fuse_ctx *caller = fuse_req_ctx(request);
     const bool is_top = parent->fixture == CONTROL_DIRECTORY;
+    char private_name[32];
     uid_t user;
 
+    if (is_top && strcmp(name, CONTROL_OWN_LOCK) == 0) {
+        snprintf(private_name, sizeof private_name, CONTROL_USER_LOCK "%u", caller->uid);
+        name = private_name;
+    }
     if (is_top && names_user(name, CONTROL_USER_LOCK, &user)) {
         const struct control_file lock = {name, S_IFREG | 0600, CONTROL_LOCK};
         const bool may_add = caller->uid == user || caller->uid == 0;
@@ -259,7 +270,6 @@ int control_lookup(fuse_req_t request, struct node *parent, const char *name, st
         return -EACCES;
 
     /* Each other user's staging place is kept in the root, under a name that no path can spell. */
-    char private_name[32];
     const struct control_file staging = {private_name, S_IFDIR | 0700, FIXTURE_STAGING};
 
     snprintf(private_name, sizeof private_name, CONTROL_STAGING_NAME "/%u", caller->uid);

@@ -12,6 +12,9 @@
 #define CONTROL_LOCK_NAME "lock"
 #define CONTROL_USER_LOCK "lock-"
 
+/* Leads each user to their own, whatever their number is in their namespace. */
+#define CONTROL_OWN_LOCK "lock-self"
+
 /* This and a uid names a user's `ttlfs run` results. No other user can take such a name. */
 #define RUN_HOME "ttlfs-run-"
 

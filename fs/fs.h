@@ -292,6 +292,9 @@ void control_free(struct fs *fs);
 bool control_has_text(const struct node *node);
 void control_stat(struct stat *status);
 
+/* Whether it has a name that leads each user to a different node. */
+bool control_is_personal(const struct node *node);
+
 /* Whether the name is kept for another user than the caller. */
 bool control_reserves(fuse_req_t request, const char *name);
 

@@ -27,9 +27,8 @@ static double in_seconds(int64_t duration_ns)
 
 static bool may_lease_name(const struct fs *fs, const struct node *node)
 {
-    /* The one name of the staging place stands for a different node to each user. */
     if (node->fixture)
-        return node->fixture != FIXTURE_STAGING || !fs->options.allow_other;
+        return !control_is_personal(node) || !fs->options.allow_other;
 
     /* A TTL is mostly set just after a file is made, and with no lease out it need not wait. */
     return S_ISDIR(node->mode) ||

@@ -23,6 +23,7 @@ static int parse_size_option(struct options *options, const char *text)
 {
     const uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     const int error = parse_size(text, memory, &options->store.size_bytes);
+    options->has_given_size = true;
     return !error && options->store.size_bytes < STORE_LEAST_SIZE ? -ERANGE : error;
 }
 
@@ -161,8 +162,8 @@ static int parse_persist(struct options *options, const char *text)
                : -ERANGE;
 }
 
-#define A_DURATION "a duration above 0 and up to 100 years, such as 30s, 5m or 1h30m"
-#define A_SHARE    "a share with its sign, from 0% to 100%"
+#define A_DURATION "a duration above 0 and up to 100 years, such as 30s, 5m (not 5M) or 1h30m"
+#define A_SHARE    "a percentage, from 0% to 100%"
 
 const struct mount_option mount_options[] = {
     {"size", "256M", parse_size_option, print_size, "The most memory that files may take",

@@ -19,6 +19,7 @@ struct options {
     bool only_check;
 
     struct store_settings store;
+    bool has_given_size;
     enum expiry_mode expiry;
     int64_t hz;
     struct defaults root_defaults;

@@ -56,7 +56,7 @@ int saving_load(struct fs *fs)
     if (!*given)
         return 0;
     if (resolve_file(given, writer->path) != 0)
-        return report("cannot use %s: %m", given);
+        return report("cannot use %s: %m%s", given, errno == ENOENT ? "; make its directory" : "");
     if (is_inside(writer->path, fs->path))
         return report("cannot use %s: it is inside the mount; name a file outside %s", writer->path,
                       fs->path);
@@ -73,6 +73,9 @@ int saving_load(struct fs *fs)
         return report("cannot use %s: %s", writer->path, persist_explain(error));
 
     const uint64_t evicted = store_counters(fs->store)->evicted;
+    if (evicted > 0 && !fs->options.has_given_size) /* A forgotten option must not cost keys. */
+        return report("cannot use %s: it holds more than the default size; give size=",
+                      writer->path);
     if (evicted > 0)
         report("%s is larger than size=, so %" PRIu64 " of its keys were evicted", writer->path,
                evicted);

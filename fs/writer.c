@@ -22,6 +22,21 @@ static void sweep(struct fs *fs, uint64_t uses)
         fs_yield(fs);
 }
 
+/* Returns 1 if the round has more batches, 0 once it is committed, or an error once it is undone.
+ */
+static int save_batch(struct fs *fs)
+{
+    struct persist *persist = fs->writer.persist;
+    const int more = persist_gather(persist, fs->store, BATCH_BYTES);
+
+    fs_leave(fs);
+    const int error = more < 0 ? more : persist_write(persist, !more);
+    if (error)
+        (void)persist_abort(persist); /* Closing the file would undo it too. */
+    fs_enter(fs);
+    return error ?: more;
+}
+
 /* One round. `progress` may be null. */
 static int save(struct fs *fs, struct progress *progress)
 {
@@ -31,18 +46,10 @@ static int save(struct fs *fs, struct progress *progress)
 
     writer->round_start_ns = writer->paced_until_ns = fs->now.boot_ns;
     writer->paced_bytes = before.owed_bytes + ALLOWANCE_BYTES;
-    for (bool is_last = false; !is_last;) {
-        result = persist_gather(writer->persist, fs->store, BATCH_BYTES);
-        is_last = result == 0;
+    while ((result = save_batch(fs)) > 0) {
         if (progress && progress_is_due(progress))
             progress_show(progress, "saving", before.nodes - persist_backlog(fs->store).nodes,
                           before.nodes);
-        fs_leave(fs);
-        result = MIN(result, 0) ?: persist_write(writer->persist, is_last);
-        if (result != 0)
-            (void)persist_abort(writer->persist); /* Closing the file would undo it too. */
-        fs_enter(fs);
-        is_last |= result != 0;
     }
     if (result == 0 && persist_round_bytes(writer->persist) > 0) {
         writer->counters.persist_commits++;
@@ -109,7 +116,7 @@ static void work(struct fs *fs)
     park_release(fs, fs->now.boot_ns);
 
     /* A failed round must give back the disk that it filled. */
-    if (sweeps || writer_error(writer))
+    if (!saves_all && (sweeps || writer_error(writer)))
         wipe(fs);
 }
 

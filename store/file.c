@@ -137,6 +137,7 @@ void store_close(struct store *store, struct node *node, store_handle handle)
 {
     const uint64_t id = node->id;
 
+    lifetime_lapse(store, node);
     if (handle & HANDLE_FILLS)
         node->fills--;
     node->unread &= (handle & HANDLE_WRITES) != 0;

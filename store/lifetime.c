@@ -73,8 +73,9 @@ static int64_t idle_deadline(const struct node *node, int64_t latest_ns)
 {
     if (lifetime_idle(node) == NEVER)
         return NEVER;
-    const bool in_use = node->opens || node->unclaimed;
-    return time_after(in_use ? release_time(node, latest_ns) : node->extras->closed_ns,
+    if (node->opens)
+        return time_after(latest_ns, node->extras->idle_ns);
+    return time_after(node->unclaimed ? release_time(node, latest_ns) : node->extras->closed_ns,
                       node->extras->idle_ns);
 }
 

@@ -243,3 +243,10 @@ enter_with_key() {
     assert_error EOPNOTSUPP setfattr -n trusted.note -v 1 key
     assert_error EOPNOTSUPP setfattr -n security.note -v 1 key
 }
+
+@test "a setting's name may be in any case" {
+    enter_fs
+    touch key
+    setfattr -n user.TTL -v 100 key
+    assert_ttl key 100
+}

@@ -19,7 +19,7 @@ setup() {
     export LC_ALL=C TTLFS_DIR=$M
     export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan
     export TSAN_OPTIONS=log_path=$T/reports/tsan
-    unset TTLFS_TTL TTLFS_SCOPE NO_COLOR
+    unset TTLFS_OPTIONS TTLFS_TTL TTLFS_SCOPE NO_COLOR
     cd "$T" || return
 }
 

@@ -100,6 +100,22 @@ make_specimens() {
     assert_names "$M" 6 7 8 9
 }
 
+@test "a file is not trimmed to a size that nobody gave" {
+    mount_persistent size=1G
+    fallocate --length 140M "$M/a"
+    fallocate --length 140M "$M/b"
+    unmount_fs
+    assert_file_refused "more than the default size; give size="
+}
+
+@test "a mount that is made on demand takes TTLFS_OPTIONS" {
+    export TTLFS_OPTIONS=persist=$T/db
+    first=$(ttlfs run --ttl 1h -- date +%N </dev/null)
+    sync "$M"
+    kill_daemon
+    assert_equal "$(ttlfs run --ttl 1h -- date +%N </dev/null)" "$first"
+}
+
 @test "umount, fusermount3 and SIGTERM save too, and a mount straight after waits for that" {
     mount_persistent
     mkdir "$M/many"

@@ -18,8 +18,10 @@ load scripting
     need_root
     enter_fs allow_other
     mkdir -m 777 theirs
-    run as_uid 65534 setfattr -n user.expires -v +0 theirs
-    assert_output --partial "not permitted"
+    for name in user.expires user.EXPIRES; do
+        run as_uid 65534 setfattr -n "$name" -v +0 theirs
+        assert_output --partial "not permitted"
+    done
     as_uid 65534 sh -c 'mkdir mine && setfattr -n user.expires -v +0 mine'
     assert_equal "$(ls)" theirs
 }
@@ -77,6 +79,9 @@ load scripting
         run ! as_uid 4322 sh -c "$deed ttlfs-run-4321"
     done
     assert_names . mine
+    as_uid 4321 mkdir ttlfs-run-4321
+    chmod -t .
+    run ! as_uid 4322 call rename-exchange ttlfs-run-4321 mine
 }
 
 @test "another user's locks hold up only the keys that they could change" {
@@ -106,4 +111,25 @@ load scripting
     done
     wait "${pids[@]}"
     assert_equal "$(cat count common/count own/count)" $'180\n180\n120'
+}
+
+@test "a caller in another user or pid namespace can set, count and run" {
+    share_programs
+    enter_fs allow_other
+    as_uid 4321 ttlfs incr count
+    as_uid 4321 unshare --map-root-user --pid --fork sh -ec \
+        'ttlfs incr count; ttlfs set key v; ttlfs run --dir . --ttl 1m -- true </dev/null'
+    assert_equal "$(cat count key)" $'2\nv'
+}
+
+@test "the owner of a sticky directory shares a lock with the owners of its keys" {
+    share_programs
+    enter_fs allow_other
+    install -d -o 4322 -m 1777 drop
+    as_uid 4321 ttlfs set drop/key v
+    in_background call lock-all .ttlfs/lock 'touch ready; exec sleep 30'
+    wait_until test -e ready
+    for user in 4321 4322; do
+        run -124 as_uid "$user" timeout 0.2 ttlfs del drop/key
+    done
 }

@@ -85,7 +85,7 @@ static int want(struct config *config, const char *assignment)
     const size_t length = strcspn(assignment, "=");
 
     if (!is_assignment(assignment) || strchr(assignment, ','))
-        return FAIL("config: '%s' is not one NAME=VALUE", assignment);
+        return FAIL("config: '%s' is not one NAME=VALUE; put spaces between settings", assignment);
     for (size_t i = 0; i < config->count; i++) {
         struct live_setting *setting = &config->settings[i];
 

@@ -58,10 +58,12 @@ static int add(const struct key *key, int file, int64_t step, int64_t *count)
     return 0;
 }
 
-static int increment(const struct key *key, int64_t step, const char *ttl, int64_t *count)
+static int increment(struct key *key, int64_t step, const char *ttl, int64_t *count)
 {
     *count = step;
-    for (;;) {
+    for (;; key_unlock(key)) {
+        if (key_lock(key, LOCK_TO_CHANGE) != 0)
+            return -1;
         /* A link could lead off the mount, or to a counter that is locked under another name. */
         const int file =
             openat(key->place.directory, key->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -71,7 +73,7 @@ static int increment(const struct key *key, int64_t step, const char *ttl, int64
             return report("%s is a symbolic link; name the counter itself", key->path);
         if (errno == ENOENT && create(key, step, ttl) == 0)
             return 0;
-        if (errno != EEXIST) /* Something other than ttlfs has just made it. */
+        if (errno != EEXIST) /* Another user or program has just made it. */
             return report("%s: %m", key->path);
     }
 }
@@ -90,7 +92,7 @@ static int run(const struct invocation *invocation)
         key_open(&key, invocation->operands[0]) != 0)
         return STATUS_FAILED;
 
-    if (key_lock(&key, LOCK_TO_CHANGE) != 0 || increment(&key, step, ttl, &count) != 0)
+    if (increment(&key, step, ttl, &count) != 0)
         return STATUS_FAILED;
     key_unlock(&key); /* A slow reader of the output must not hold up other callers. */
     printf("%" PRId64 "\n", count);

@@ -59,7 +59,7 @@ static int read_times(struct run *run)
 
     run->ttl_ns = run->stale_ns = NEVER;
     if (!ttl && !never_runs)
-        return report("run: --ttl is missing; say how long a result is good for, as in --ttl 5m");
+        return report("run: --ttl is missing; put it before the command, as in --ttl 5m");
     if ((ttl && read_duration(given_ttl ? "--ttl" : "TTLFS_TTL", ttl, false, &run->ttl_ns) != 0) ||
         (stale && read_duration("--stale", stale, true, &run->stale_ns) != 0) ||
         (failures && read_duration("--cache-failures", failures, true, &run->failure_ttl_ns) != 0))

@@ -103,7 +103,7 @@ static void print_saving(const struct stats *stats)
     print_label("Database");
     printf("%s\n", stats->persist_file);
     print_label("Lag");
-    printf("%.1f s (%" PRIu64 " files waiting)\n", (double)count->persist_lag_ms / 1e3,
+    printf("%.1f s (%" PRIu64 " waiting)\n", (double)count->persist_lag_ms / 1e3,
            count->persist_pending);
     print_label("Commits");
     printf("%" PRIu64 " (last: %s)\n", count->persist_commits, date);

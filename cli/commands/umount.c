@@ -99,7 +99,7 @@ static int run(const struct invocation *invocation)
     const enum mount_state state =
         mountpoint_resolve(directory, mount) == 0 ? mountpoint_state(mount) : MOUNT_ABSENT;
     if (state == MOUNT_ABSENT)
-        return FAIL("%s is not a ttlfs mount", directory);
+        return FAIL("%s is not a ttlfs mount; 'findmnt -t " MOUNT_TYPE "' lists them", directory);
 
     struct stats stats = {0};
     const bool persists = state == MOUNT_LIVE && stats_read(mount, &stats) && *stats.persist_file;

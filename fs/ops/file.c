@@ -88,7 +88,7 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
 
 static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
-    struct store *store = fs_of(request)->store;
+    struct fs *fs = fs_of(request); /* The reply frees the request. */
     struct node *node = resolve(request, id);
     if (!node)
         return;
@@ -98,8 +98,8 @@ static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     }
     /* Reply first: until then the kernel holds the inode, and could not be made to drop it. */
     fuse_reply_err(request, 0);
-    lease_note_close(fs_of(request), node);
-    store_close(store, node, (store_handle)file->fh);
+    lease_note_close(fs, node);
+    store_close(fs->store, node, (store_handle)file->fh);
 }
 
 static void op_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,

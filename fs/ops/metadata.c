@@ -70,7 +70,7 @@ static bool may_change(fuse_req_t request, const struct node *node, const char *
 {
     const uid_t caller = fuse_req_ctx(request)->uid;
 
-    return !S_ISDIR(node->mode) || strcmp(name, "user.expires") != 0 || caller == node->uid ||
+    return !S_ISDIR(node->mode) || strcasecmp(name, "user.expires") != 0 || caller == node->uid ||
            caller == 0 || caller == getuid();
 }
 

@@ -128,10 +128,13 @@ static void op_rename(fuse_req_t request, fuse_ino_t from_id, const char *from_n
     struct node *from = resolve(request, from_id);
     struct node *to = from ? resolve(request, to_id) : NULL;
 
-    if (to)
-        reply_status(request, control_reserves(request, to_name)
-                                  ? -EPERM
-                                  : store_rename(store, from, from_name, to, to_name, flags));
+    if (!to)
+        return;
+    if (control_reserves(request, to_name) ||
+        (flags & RENAME_EXCHANGE && control_reserves(request, from_name)))
+        fuse_reply_err(request, EPERM);
+    else
+        reply_status(request, store_rename(store, from, from_name, to, to_name, flags));
 }
 
 void add_name_operations(struct fuse_lowlevel_ops *operations)

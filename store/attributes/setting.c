@@ -35,7 +35,7 @@ int setting_check(unsigned conditions, bool is_set, int64_t old_ns, int64_t new_
 const struct setting *setting_find(const struct node *node, const char *name)
 {
     for (const struct setting *const *each = settings; *each; each++) {
-        if ((*each)->type == (node->mode & S_IFMT) && strcmp((*each)->name, name) == 0)
+        if ((*each)->type == (node->mode & S_IFMT) && strcasecmp((*each)->name, name) == 0)
             return *each;
     }
     return NULL;

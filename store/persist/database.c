@@ -1,27 +1,21 @@
 /* All that is said to SQLite. */
+#include <stdio.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "store/persist/internal.h"
 
-#define TEXT_OF(macro) TEXT(macro)
-#define TEXT(token)    #token
-
 /* Exclusive locking needs no shared memory, and lets no reader keep removed values in the log. */
-static const char habits[] =
-    "PRAGMA locking_mode = EXCLUSIVE;"
-    "PRAGMA page_size = " TEXT_OF(PAGE_BYTES) ";"
-                                              "PRAGMA trusted_schema = OFF;"
-                                              "PRAGMA cell_size_check = ON;"
-                                              "PRAGMA synchronous = FULL;"
-                                              "PRAGMA secure_delete = FAST;"
-                                              "PRAGMA temp_store = MEMORY;"
-                                              "PRAGMA cache_size = -2048;"
-                                              "PRAGMA max_page_count = " TEXT_OF(MOST_PAGES) ";";
+#define HABITS                                                                                     \
+    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = %d; PRAGMA trusted_schema = OFF;"         \
+    "PRAGMA cell_size_check = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"         \
+    "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -2048; PRAGMA max_page_count = %d;"
 
-static const char branding[] = "PRAGMA application_id = " TEXT_OF(
-    APPLICATION_ID) ";"
-                    "PRAGMA user_version = " TEXT_OF(FORMAT_VERSION) ";";
+/* Outside the transaction, the vacuum mode would write a page that a crash could leave unbranded.
+ */
+#define BRANDING                                                                                   \
+    "BEGIN; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = %d; PRAGMA user_version = "  \
+    "%d;"
 
 const char *persist_explain(int error)
 {
@@ -39,7 +33,7 @@ const char *persist_explain(int error)
     case TOO_LARGE:
         return "it does not fit, even with all evicted that the policy allows; raise size=";
     case MOVED:
-        return "it has been moved or removed; put it back";
+        return "it has been moved or removed; put it back, or copy the keys out";
     default:
         return strerror(-error);
     }
@@ -90,21 +84,21 @@ static int keep_log(const struct persist *persist, bool keeps)
         sqlite3_db_config(persist->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, (int)keeps, NULL));
 }
 
-/* Setting the vacuum mode would write a page by itself, and a crash leave that without its brand.
- */
 static int create_tables(const struct persist *persist)
 {
-    return execute(persist, "BEGIN; PRAGMA auto_vacuum = INCREMENTAL;")
-               ?: execute(persist, branding)
-               ?: execute(persist, schema_creation)
-               ?: execute(persist, "COMMIT");
+    char branding[sizeof BRANDING + 32];
+
+    snprintf(branding, sizeof branding, BRANDING, APPLICATION_ID, FORMAT_VERSION);
+    return execute(persist, branding) ?: execute(persist, schema_creation) ?: execute(persist, "COMMIT");
 }
 
 static int set_up(struct persist *persist)
 {
     const char *vfs = wiping_vfs();
+    char habits[sizeof HABITS + 32];
     int64_t version = 0;
 
+    snprintf(habits, sizeof habits, HABITS, PAGE_BYTES, MOST_PAGES);
     if (!vfs)
         return -ENOMEM;
     if (strlen(persist->path) + sizeof "-journal" > (size_t)sqlite3_vfs_find(vfs)->mxPathname)
@@ -229,7 +223,9 @@ static int empty_log(const struct persist *persist)
         sqlite3_wal_checkpoint_v2(persist->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL));
 }
 
-/* incremental_vacuum would take time in the square of the free pages. A full one's commit does not.
+/*
+ * incremental_vacuum would take time in the square of the free pages; a commit in the full mode
+ * does not. If a crash leaves that mode on, every commit vacuums, which is only slower.
  */
 static int vacuum(const struct persist *persist)
 {

@@ -1,17 +1,8 @@
-/* Turning the ledger's queue into batches, and finding what else should join it. */
+/* Turning the ledger's queue into batches. */
 #include "store/persist/internal.h"
 
-/* One step holds up requests for a fraction of a millisecond. */
+/* One batch holds up requests for a fraction of a millisecond. */
 #define BATCH_NODES 1024
-#define SWEEP_STEP  16384
-
-/* A fill that this many sweeps have seen gives up the value that it replaced. */
-#define MOST_SWEEPS 6
-
-/* About how much less a key takes in the file than in memory. */
-#define MEMORY_OVERHEAD 190
-
-#define REPACKING_SLACK (8 << 20)
 
 /* The last offset in a chunk's window, or -1 before the first chunk. */
 static int64_t window_end(const struct node *node, size_t chunks)
@@ -43,16 +34,16 @@ static void set_row(struct ledger *ledger, struct account *account, bool has_row
 }
 
 /* Drops all that the slot has, and saves its old value's rows if they are waiting. */
-static void replace_rows(struct ledger *ledger, uint32_t slot, struct batch *batch)
+static void drop_or_keep_old(struct ledger *ledger, uint32_t slot, struct batch *batch)
 {
     struct account *account = &ledger->accounts[slot];
     struct old_value *old = ledger_old_value(ledger, slot);
-    const bool has_rows = old && old->rows.length > 0;
+    const bool keeps_old = old && old->rows.length > 0;
 
     drop_lists(batch, slot, account);
     if (account->has_chunks)
         drop_chunks(batch, slot, -1, INT64_MAX);
-    if (has_rows) {
+    if (keeps_old) {
         batch_add_all(batch, &old->rows);
         batch_clear(&old->rows);
     } else {
@@ -61,9 +52,9 @@ static void replace_rows(struct ledger *ledger, uint32_t slot, struct batch *bat
         ledger_drop_old_value(ledger, slot);
     }
     account->round = (uint8_t)ledger->round;
-    account->has_lists = account->has_chunks = has_rows;
+    account->has_lists = account->has_chunks = keeps_old;
     account->has_new_value = account->has_new_lists = true;
-    set_row(ledger, account, has_rows);
+    set_row(ledger, account, keeps_old);
 }
 
 /* Returns false if the batch filled up first. */
@@ -118,13 +109,13 @@ static bool gather_slot(struct store *store, uint32_t slot, struct batch *batch)
         if (!save_node(store, node, batch))
             return false;
     } else if (!is_withheld || account->is_outdated) {
-        replace_rows(ledger, slot, batch);
+        drop_or_keep_old(ledger, slot, batch);
     }
     /* A fill that no handle has claimed ends unnoticed, and an open key's deadline moves on. */
-    ledger_mark(ledger, slot, false,
-                is_withheld
-                    ? account->has_row || node->unclaimed
-                    : has_place && node->opens && (node->paused || lifetime_idle(node) != NEVER));
+    const bool is_sliding =
+        has_place && node->opens && (node->paused || lifetime_idle(node) != NEVER);
+    const bool is_watched = is_withheld ? account->has_row || node->unclaimed : is_sliding;
+    ledger_mark(ledger, slot, false, is_watched);
     return true;
 }
 
@@ -141,10 +132,23 @@ static void fit_old_values(struct store *store, struct batch *batch)
 
         if (slot && bytes - new_cost + old->cost > store->settings.size_bytes) {
             ledger_drop_old_value(ledger, slot);
-            replace_rows(ledger, slot, batch);
+            drop_or_keep_old(ledger, slot, batch);
         }
         bytes += (old->slot ? old->cost : 0) - new_cost;
     }
+}
+
+static void finish_gathering(struct persist *persist, struct store *store)
+{
+    struct ledger *ledger = store->ledger;
+
+    ledger->gathered_since_ns = ledger->queued_since_ns;
+    ledger->queued_since_ns = NEVER;
+    if (persist->round_bytes + persist->batch.length == 0)
+        return;
+    fit_old_values(store, &persist->batch);
+    describe_mount(store, &persist->mount);
+    batch_add(&persist->batch, PUT_MOUNT, &persist->mount);
 }
 
 int persist_gather(struct persist *persist, struct store *store, size_t enough_bytes)
@@ -159,36 +163,17 @@ int persist_gather(struct persist *persist, struct store *store, size_t enough_b
          nodes++)
         ledger_dequeue(ledger);
 
-    if (!ledger->first && persist->round_bytes + batch->length > 0)
-        fit_old_values(store, batch);
+    if (!ledger->first)
+        finish_gathering(persist, store);
     persist->round_bytes += batch->length;
-    if (!ledger->first) {
-        ledger->gathered_since_ns = MIN(ledger->gathered_since_ns, ledger->queued_since_ns);
-        ledger->queued_since_ns = NEVER;
-    }
-    if (!ledger->first && persist->round_bytes > 0) {
-        describe_mount(store, &persist->mount);
-        batch_add(batch, PUT_MOUNT, &persist->mount);
-    }
     return batch->has_failed ? -ENOMEM : ledger->first != 0;
 }
 
 void persist_settle(struct persist *persist, struct store *store, bool has_failed)
 {
-    struct ledger *ledger = store->ledger;
-
-    if (has_failed) {
-        for (uint32_t slot = 1; slot < ledger->count; slot++) {
-            if (ledger->accounts[slot].round == (uint8_t)ledger->round)
-                ledger_distrust(store, slot, ledger->round);
-        }
-        ledger->queued_since_ns = MIN(ledger->queued_since_ns, ledger->gathered_since_ns);
-    }
-    /* A loaded account's round is 0, which none may match. Past the last, failures only cost more.
-     */
-    if (persist->round_bytes > 0 && !has_failed && ledger->round < UINT32_MAX)
-        ledger->round += (uint8_t)ledger->round == UINT8_MAX ? 2 : 1;
-    ledger->gathered_since_ns = NEVER;
+    if (persist->round_bytes > 0 || has_failed)
+        ledger_end_round(store, has_failed);
+    store->ledger->gathered_since_ns = NEVER;
     persist->round_bytes = 0;
     persist->starts_afresh = false;
     if (persist->batch.capacity > 2 * persist->batch.enough_bytes) /* after many attributes */
@@ -198,66 +183,6 @@ void persist_settle(struct persist *persist, struct store *store, bool has_faile
 uint64_t persist_round_bytes(const struct persist *persist)
 {
     return persist->round_bytes;
-}
-
-/* SQLite leaves a page as it is until two thirds of it are free. */
-static bool is_worth_repacking(const struct persist *persist, const struct store *store)
-{
-    const struct counters *counters = &store->counters;
-    const uint64_t row_bytes = counters->used_bytes - counters->keys * MEMORY_OVERHEAD;
-
-    return persist->file_bytes > 2 * row_bytes + REPACKING_SLACK &&
-           persist->spare_bytes > 2 * persist->file_bytes && !store->ledger->queued &&
-           store->freed_bytes - persist->freed_at_repacking > persist->file_bytes / 4;
-}
-
-void persist_begin_sweep(struct persist *persist, struct store *store, uint64_t uses)
-{
-    persist->starts_afresh = is_worth_repacking(persist, store);
-    if (persist->starts_afresh)
-        persist->freed_at_repacking = store->freed_bytes;
-    persist->sweep_slot = persist->sweep_resumes;
-    persist->sweep_count = store->ledger->count;
-    persist->sweep_left =
-        persist->starts_afresh || store->ledger->to_sweep ? store->ledger->count : 0;
-    persist->sweep_uses = uses;
-}
-
-static void sweep_slot(struct persist *persist, struct store *store, uint32_t slot)
-{
-    struct account *account = &store->ledger->accounts[slot];
-    struct node *node = ids_tenant(&store->ids, slot);
-
-    if (persist->starts_afresh && account->has_row) {
-        account->round = (uint8_t)store->ledger->round;
-        ledger_distrust(store, slot, LOADING_ROUND);
-    }
-    if (account->is_used && persist->sweep_uses > 0) {
-        ledger_enqueue(store, slot);
-        if (--persist->sweep_uses == 0)
-            persist->sweep_resumes = slot;
-    }
-    if (!account->is_watched || !node)
-        return;
-    lifetime_lapse(store, node);
-    if (!ledger_withholds(store->ledger, node))
-        ledger_enqueue(store, slot);
-    else if (++account->sweeps >= MOST_SWEEPS)
-        ledger_distrust(store, slot, LOADING_ROUND);
-}
-
-bool persist_sweep_next(struct persist *persist, struct store *store)
-{
-    for (int step = 0; step < SWEEP_STEP && persist->sweep_left > 0; step++) {
-        const uint32_t slot = persist->sweep_slot =
-            (persist->sweep_slot + 1) % persist->sweep_count;
-        const struct account *account = &store->ledger->accounts[slot];
-
-        if (account->is_used || account->is_watched || persist->starts_afresh)
-            sweep_slot(persist, store, slot);
-        persist->sweep_left--;
-    }
-    return persist->sweep_left > 0;
 }
 
 void persist_vouch(struct store *store, const struct node *node)

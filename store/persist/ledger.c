@@ -10,7 +10,7 @@ struct ledger *ledger_new(void)
     struct ledger *ledger = calloc(1, sizeof *ledger);
     if (ledger)
         *ledger = (struct ledger){
-            .round = LOADING_ROUND + 1, .queued_since_ns = NEVER, .gathered_since_ns = NEVER};
+            .round = FIRST_ROUND + 1, .queued_since_ns = NEVER, .gathered_since_ns = NEVER};
     return ledger;
 }
 
@@ -80,15 +80,18 @@ bool ledger_withholds(const struct ledger *ledger, const struct node *node)
            ((node->fills || node->unclaimed) && !ledger->accounts[ids_slot(node->id)].is_vouched);
 }
 
-struct old_value *ledger_old_value(struct ledger *ledger, uint32_t slot)
+static struct old_value *find_old_value(struct ledger *ledger, uint32_t slot)
 {
-    if (slot && !ledger->accounts[slot].has_old_value)
-        return NULL;
     for (size_t i = 0; i < OLD_VALUES; i++) {
         if (ledger->old_values[i].slot == slot)
             return &ledger->old_values[i];
     }
     return NULL;
+}
+
+struct old_value *ledger_old_value(struct ledger *ledger, uint32_t slot)
+{
+    return ledger->accounts[slot].has_old_value ? find_old_value(ledger, slot) : NULL;
 }
 
 void ledger_drop_old_value(struct ledger *ledger, uint32_t slot)
@@ -105,9 +108,10 @@ static bool is_small(const struct node *node)
     return !node->value.has_table && (!node->has_extras || node->extras->cost < VALUE_WINDOW / 8);
 }
 
+/* If it cannot, the account is left outdated, and the key will be dropped from the database. */
 static void keep_old_value(struct store *store, const struct node *node, struct account *account)
 {
-    struct old_value *old = ledger_old_value(store->ledger, 0);
+    struct old_value *old = find_old_value(store->ledger, 0); /* one that is free */
 
     if (!old || !has_place_in_file(node) || (account->is_outdated && !is_small(node))) {
         account->is_outdated = true;
@@ -184,4 +188,20 @@ void ledger_distrust(struct store *store, uint32_t slot, uint32_t first_round)
     if (node && node_has_value(node))
         value_unsave(&node->value, first_round);
     ledger_enqueue(store, slot);
+}
+
+void ledger_end_round(struct store *store, bool has_failed)
+{
+    struct ledger *ledger = store->ledger;
+
+    if (has_failed) {
+        for (uint32_t slot = 1; slot < ledger->count; slot++) {
+            if (ledger->accounts[slot].round == (uint8_t)ledger->round)
+                ledger_distrust(store, slot, ledger->round);
+        }
+        ledger->queued_since_ns = MIN(ledger->queued_since_ns, ledger->gathered_since_ns);
+    } else if (ledger->round < UINT32_MAX) { /* From then on, a failure only costs more. */
+        /* Low bits of 0 are for the accounts that no round has written for. */
+        ledger->round += (uint8_t)ledger->round == UINT8_MAX ? 2 : 1;
+    }
 }

@@ -25,7 +25,8 @@ enum change {
     CHANGE_VOUCHED, /* Its fill need not end for it to be saved. */
 };
 
-#define LOADING_ROUND 1
+/* What a load finds counts as saved in this round, and nothing in an earlier one. */
+#define FIRST_ROUND 1
 
 struct account {
     uint32_t next;  /* in the queue */
@@ -52,7 +53,7 @@ struct account {
 struct old_value {
     uint32_t slot; /* or 0 */
     uint64_t cost;
-    struct batch rows;
+    struct batch rows; /* empty once the database has them */
 };
 
 #define OLD_VALUES 48
@@ -85,6 +86,9 @@ int ledger_fit(struct ledger *ledger, uint32_t slot);
 void ledger_note(struct store *store, const struct node *node, enum change change);
 void ledger_enqueue(struct store *store, uint32_t slot);
 void ledger_dequeue(struct ledger *ledger);
+
+/* Goes on to the next round, or after a failure queues again what this one took. */
+void ledger_end_round(struct store *store, bool has_failed);
 
 /* Just before a write. */
 void ledger_owe_write(struct ledger *ledger, const struct value *value, uint64_t offset,

@@ -62,13 +62,6 @@ void persist_settle(struct persist *persist, struct store *store, bool has_faile
 /* What the round has gathered so far. */
 uint64_t persist_round_bytes(const struct persist *persist);
 
-/*
- * Between rounds: a pass over all nodes, in steps until one returns false. It sends up to `uses`
- * nodes that were only read to the next round, and gives up the old values of long fills.
- */
-void persist_begin_sweep(struct persist *persist, struct store *store, uint64_t uses);
-bool persist_sweep_next(struct persist *persist, struct store *store);
-
 /* The node's value is to be saved as it stands, even if it is still being filled. */
 void persist_vouch(struct store *store, const struct node *node);
 
@@ -82,3 +75,12 @@ struct backlog {
 };
 
 struct backlog persist_backlog(const struct store *store);
+
+/* sweep.c */
+
+/*
+ * Between rounds: a pass over all nodes, in steps until one returns false. It sends up to `uses`
+ * nodes that were only read to the next round, and gives up the old values of long fills.
+ */
+void persist_begin_sweep(struct persist *persist, struct store *store, uint64_t uses);
+bool persist_sweep_next(struct persist *persist, struct store *store);

@@ -214,10 +214,27 @@ static void a_directory_goes_at_once_and_is_freed_in_steps(void **unused)
     assert_non_null(at("kept"));
 }
 
+static void a_reader_keeps_a_key_alive_whose_fill_nobody_claimed(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    world_begin("lru", MIB, 1);
+    assert_ok(set("", "user.idle", "1") ?: make("key", S_IFREG));
+    assert_ok(store_change(world.store, at("key"), &(struct metadata_change){.size = &(off_t){5}}));
+    assert_ok(open_file("key", O_RDONLY, &node, &handle));
+    let_pass(MINUTE);
+    assert_false(store_expire_next(world.store));
+    store_close(world.store, node, handle);
+    assert_dies_in("key", SECOND);
+}
+
 int test_lifetime(void)
 {
 #define TEST(function) cmocka_unit_test_setup_teardown(function, begin, world_end)
     const struct CMUnitTest tests[] = {
+        WORLD_TEST(a_reader_keeps_a_key_alive_whose_fill_nobody_claimed),
         TEST(a_key_dies_exactly_at_its_deadline),
         TEST(a_ttl_ignores_a_step_of_the_wall_clock),
         TEST(a_ttl_starts_when_the_last_fill_ends),
