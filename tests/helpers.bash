@@ -18,7 +18,7 @@ setup() {
     PATH=$BUILD:$BUILD/tests:$PATH
     export LC_ALL=C TTLFS_DIR=$M
     export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan
-    export TSAN_OPTIONS=log_path=$T/reports/tsan
+    export TSAN_OPTIONS=log_path=$T/reports/tsan:suppressions=$ROOT/tests/fixtures/tsan-suppressions.txt
     unset TTLFS_OPTIONS TTLFS_TTL TTLFS_SCOPE NO_COLOR
     cd "$T" || return
 }
