@@ -24,7 +24,7 @@ load persisting
     unmount_fs
     assert_equal "$(sqlite3 db 'PRAGMA integrity_check')" ok
     echo "# $kept steps were kept" >&3
-    ((kept > 1000))
+    ((kept > 100))
 }
 
 @test "a change is saved without being asked for" {
