@@ -3,6 +3,7 @@
 
 load helpers
 load persisting
+load scripting
 
 # Something of every kind that is stored.
 make_specimens() {
@@ -132,6 +133,18 @@ make_specimens() {
         assert_value "$M/key" "$round"
     done
     counter_is keys 5001
+}
+
+@test "a mount waits for a daemon that is still saving, and says so on a terminal" {
+    mount_persistent
+    echo v >"$M/key"
+    unmount_fs
+    # Such a daemon holds a lock on the first byte alone.
+    in_background call lock-byte db 0 'touch locked; until grep -qs waiting said; do sleep 0.01; done'
+    wait_until test -e locked
+    on_terminal "ttlfs mount '$M' -o persist=db" >said </dev/null
+    grep -q "waiting for the last mount to save" said
+    assert_value "$M/key" v
 }
 
 @test "a fill that SIGTERM cuts off comes back as it was before, or not at all" {
