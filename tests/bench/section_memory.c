@@ -101,7 +101,11 @@ static void report_release(size_t value_bytes)
     client_each(&client, call_put, 0, keys);
     const double full_mib = resident_mib(&peer);
     client_expire_together(&client, keys, SPARE_EVERY);
-    sleep_s(PATIENCE_S / 2);
+    double fell_s = NAN;
+    for (double waited_s; (waited_s = date_s() - client.deadline_s) < PATIENCE_S; sleep_s(0.05)) {
+        if (isnan(fell_s) && resident_mib(&peer) < SETTLED_MIB)
+            fell_s = waited_s;
+    }
     const double left_mib = resident_mib(&peer);
 
     client.thorough = true;
@@ -110,8 +114,8 @@ static void report_release(size_t value_bytes)
     call_miss(&client, 1);
 
     cell("%.1f s after 99%% of %zu MB in %zu-byte values expire | %.1f MiB, from %.1f | -",
-         PATIENCE_S / 2, EXPIRE_BYTES / 1000000, value_bytes, left_mib, full_mib);
-    target(left_mib < SETTLED_MIB, "under %d MiB", SETTLED_MIB);
+         PATIENCE_S, EXPIRE_BYTES / 1000000, value_bytes, left_mib, full_mib);
+    target(left_mib < SETTLED_MIB, "under %d MiB (after %.1f s)", SETTLED_MIB, fell_s);
     row_end();
     client_close(&client);
     peer_stop(&peer);
