@@ -174,7 +174,9 @@ make_specimens() {
     yes SECRET-large | head -c 300000 >"$M/large"
     setfattr -n user.note -v SECRET-attribute "$M/small"
     sync "$M"
-    is_on_disk SECRET-small && is_on_disk SECRET-large && is_on_disk SECRET-attribute
+    is_on_disk SECRET-small
+    is_on_disk SECRET-large
+    is_on_disk SECRET-attribute
     set_ttl 50ms "$M/small" "$M/large"
     wait_until is_wiped SECRET
 }
