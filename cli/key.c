@@ -21,7 +21,7 @@ int key_open(struct key *key, const char *path)
         return 0;
     if (errno == EXDEV)
         return report("%s is not on a ttlfs mount; 'ttlfs dir' prints the path of yours", path);
-    return place_open(&key->place, directory);
+    return place_explain(directory);
 }
 
 int key_has_value(const struct key *key, const char *text)

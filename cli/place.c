@@ -79,7 +79,7 @@ bool place_try_open(struct place *place, const char *path)
     return place->control >= 0;
 }
 
-static int explain(const char *path)
+int place_explain(const char *path)
 {
     if (errno == EXDEV)
         return report("%s is not on a ttlfs mount", path);
@@ -99,7 +99,7 @@ int place_open(struct place *place, const char *path)
     if (!path && (errno == ENOENT || errno == EXDEV))
         return report("nothing is mounted on %s; name another mount, or run 'ttlfs mount'",
                       default_path);
-    return explain(path ?: default_path);
+    return place_explain(path ?: default_path);
 }
 
 void place_close(const struct place *place)
@@ -150,7 +150,7 @@ static int mount_and_open(struct place *place, const char *path)
     /* Whatever it said, another caller's daemon may have got there first. */
     if (place_try_open(place, path))
         return 0;
-    return *complaint ? report("%s", complaint) : explain(path);
+    return *complaint ? report("%s", complaint) : place_explain(path);
 }
 
 int place_open_or_mount(struct place *place, const char *path)
@@ -164,7 +164,7 @@ int place_open_or_mount(struct place *place, const char *path)
             return 0;
         return is_in_use
                    ? report("%s is not on a ttlfs mount, and has files that one would hide", path)
-                   : explain(path);
+                   : place_explain(path);
     }
     return mount_and_open(place, path);
 }

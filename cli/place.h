@@ -18,6 +18,9 @@ int place_default(char path[static PATH_MAX], bool create_parent);
 /* Reports nothing, and sets errno: to EXDEV for a directory that is not on ttlfs. */
 bool place_try_open(struct place *place, const char *path);
 
+/* Reports why that failed. */
+int place_explain(const char *path);
+
 /* Refuses a directory that is not on ttlfs. A null path is the default mount's. */
 int place_open(struct place *place, const char *path);
 

@@ -1,7 +1,7 @@
 /* Walking a tree whose files may expire under our feet. */
 #include <fts.h>
 
-#include "cli/run/run.h"
+#include "cli/cli.h"
 
 static int by_name(const FTSENT **first, const FTSENT **second)
 {

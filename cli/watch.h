@@ -30,7 +30,7 @@ struct stats {
     struct counters counters;
 
     char persist_file[ESCAPED_SIZE(PATH_MAX)]; /* escaped; empty without persist= */
-    char persist_error[160];
+    char persist_error[CONTROL_ERROR_SIZE];
     struct persist_counters persist;
 };
 

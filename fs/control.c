@@ -38,7 +38,7 @@ struct snapshot {
 static void print_persist_stats(const struct fs *fs, FILE *out)
 {
     const struct persist_counters counters = writer_counters(fs);
-    char error[WRITER_ERROR_SIZE] = CONTROL_NO_ERROR;
+    char error[CONTROL_ERROR_SIZE] = CONTROL_NO_ERROR;
     char path[ESCAPED_SIZE(PATH_MAX)];
 
     if (writer_error(&fs->writer))
@@ -228,17 +228,22 @@ bool control_reserves(fuse_req_t request, const char *name)
     const uid_t caller = fuse_req_ctx(request)->uid;
     uid_t user;
 
-    return caller != 0 && caller != getuid() && names_user(name, RUN_HOME, &user) && user != caller;
+    return names_user(name, RUN_HOME, &user) && user != caller && caller != 0 && caller != getuid();
+}
+
+static int add(struct store *store, struct node *parent, struct control_file file, uid_t owner,
+               gid_t group, struct node **node)
+{
+    const struct node_spec spec = {.mode = file.mode, .uid = owner, .gid = group};
+    return store_add_fixture(store, parent, file.name, &spec, file.tag, node);
 }
 
 static int find_or_add(struct store *store, struct node *parent, struct control_file file,
                        uid_t owner, gid_t group, struct node **node)
 {
-    const struct node_spec spec = {.mode = file.mode, .uid = owner, .gid = group};
-
     if (store_lookup(store, parent, file.name, node, &(bool){false}) == 0)
         return 0;
-    return store_add_fixture(store, parent, file.name, &spec, file.tag, node);
+    return add(store, parent, file, owner, group, node);
 }
 
 int control_lookup(fuse_req_t request, struct node *parent, const char *name, struct node **node)
@@ -277,26 +282,21 @@ int control_lookup(fuse_req_t request, struct node *parent, const char *name, st
                        node);
 }
 
-static int add(struct store *store, struct node *parent, struct control_file file,
-               struct node **node)
-{
-    const struct node_spec spec = {.mode = file.mode, .uid = getuid(), .gid = getgid()};
-    return store_add_fixture(store, parent, file.name, &spec, file.tag, node);
-}
-
 int control_create(struct fs *fs)
 {
     const struct control_file top = {CONTROL_NAME, S_IFDIR | 0555, CONTROL_DIRECTORY};
+    const uid_t owner = getuid();
+    const gid_t group = getgid();
     struct node *directory;
     struct node *node;
 
     fs->pid_namespace = control_pid_namespace();
-    int error = add(fs->store, store_find(fs->store, STORE_ROOT_ID), top, &directory);
+    int error = add(fs->store, store_find(fs->store, STORE_ROOT_ID), top, owner, group, &directory);
     for (size_t i = 0; i < COUNT_OF(control_files) && !error; i++)
-        error = add(fs->store, directory, control_files[i], &node);
+        error = add(fs->store, directory, control_files[i], owner, group, &node);
     for (const struct mount_option *option = mount_options; option->name && !error; option++) {
         const struct control_file file = {option->name, S_IFREG | 0644, CONTROL_SETTING};
-        error = option->print ? add(fs->store, directory, file, &node) : 0;
+        error = option->print ? add(fs->store, directory, file, owner, group, &node) : 0;
     }
     return error;
 }

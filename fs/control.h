@@ -21,7 +21,8 @@
 #define MOST_EVENT_READERS 64
 
 /* What `persist_error` in `stats` reads while all is well. */
-#define CONTROL_NO_ERROR "none"
+#define CONTROL_NO_ERROR   "none"
+#define CONTROL_ERROR_SIZE 160 /* holds whatever else it reads */
 
 /* On any control file: ends every reading of `events`, and returns how many there were. */
 #define CONTROL_END_EVENTS _IO('t', 0xf5)

@@ -14,6 +14,7 @@
 #include <limits.h>
 #include <pthread.h>
 
+#include "fs/control.h"
 #include "fs/options.h"
 #include "fs/progress.h"
 #include "store/persist/persist.h"
@@ -199,8 +200,7 @@ static inline int writer_error(const struct writer *writer)
 }
 
 /* That error in words. */
-#define WRITER_ERROR_SIZE 160
-void writer_explain(const struct writer *writer, char text[static WRITER_ERROR_SIZE]);
+void writer_explain(const struct writer *writer, char text[static CONTROL_ERROR_SIZE]);
 
 /* memory.c */
 

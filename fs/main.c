@@ -124,7 +124,7 @@ static int run(struct fs *fs)
     const enum loop_end end = serve(fs, signals, parent);
     /* An unmount can overtake a RELEASE. Only an abort, which leaves the mount, cuts a fill off. */
     const bool were_files_closed =
-        end == LOOP_DISCONNECTED && mountpoint_state(fs->path) != MOUNT_DEAD;
+        fs->writer.persist && end == LOOP_DISCONNECTED && mountpoint_state(fs->path) != MOUNT_DEAD;
     mount_end(fs);
     const int result = saving_finish(fs, were_files_closed) == 0 && end != LOOP_FAILED ? 0 : -1;
     if (result == 0 && parent != NO_PARENT)

@@ -66,9 +66,9 @@ int writer_save_all(struct fs *fs, struct progress *progress)
     return save(fs, progress);
 }
 
-void writer_explain(const struct writer *writer, char text[static WRITER_ERROR_SIZE])
+void writer_explain(const struct writer *writer, char text[static CONTROL_ERROR_SIZE])
 {
-    snprintf(text, WRITER_ERROR_SIZE, "%s%s",
+    snprintf(text, CONTROL_ERROR_SIZE, "%s%s",
              writer->save_error ? "" : "all is saved, but removed values are not wiped: ",
              persist_explain(writer_error(writer)));
 }
@@ -76,7 +76,7 @@ void writer_explain(const struct writer *writer, char text[static WRITER_ERROR_S
 static void record(struct writer *writer, int *latest, int error)
 {
     const int before = writer_error(writer);
-    char text[WRITER_ERROR_SIZE];
+    char text[CONTROL_ERROR_SIZE];
 
     *latest = error;
     writer->counters.persist_errors += error != 0;

@@ -14,7 +14,7 @@ struct load {
     uint64_t size_bytes;
     uint64_t directory_bytes;
     const struct watcher *watcher;
-    uint64_t rows, nodes, expected_nodes;
+    uint64_t rows, expected_nodes;
     struct row old_mount; /* only its numbers */
 
     struct node *node; /* whose parts are being read */
@@ -32,7 +32,7 @@ static int for_each_row(struct load *load, enum statement statement, row_taker *
 
     while ((result = database_next(load->persist, statement, &row)) > 0) {
         if (++load->rows % ROWS_BETWEEN_REPORTS == 0 &&
-            !load->watcher->watch(load->watcher->context, "loading", load->nodes,
+            !load->watcher->watch(load->watcher->context, "loading", load->store->ledger->rows,
                                   load->expected_nodes))
             return -ECANCELED;
         if ((result = take(load, &row)) != 0)
@@ -131,7 +131,6 @@ static int take_parts(struct load *load, const struct row *row)
     account->has_lists = has_lists(load->node);
     account->has_row = true;
     load->store->ledger->rows++;
-    load->nodes++;
     return error ?: load->parts == 0 ? 0 : DAMAGED;
 }
 
@@ -294,5 +293,5 @@ int persist_load(struct persist *persist, struct store *store, const struct watc
 
     const int error = for_each_row(&load, GET_MOUNT, take_mount) ?: load_directories(&load)
                           ?: for_each_row(&load, GET_NODES, take_key);
-    return error ?: load.nodes == load.expected_nodes ? settle_in(&load) : DAMAGED;
+    return error ?: store->ledger->rows == load.expected_nodes ? settle_in(&load) : DAMAGED;
 }
