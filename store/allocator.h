@@ -12,6 +12,30 @@ static inline uint64_t allocation_cost(uint64_t bytes)
     return bytes ? nallocx((size_t)bytes, 0) : 0;
 }
 
+/* Like free, for memory that held users' data: a secret must not outlive its key. */
+static inline void free_wiped(void *data)
+{
+    if (data)
+        explicit_bzero(data, malloc_usable_size(data));
+    free(data);
+}
+
+/* Like realloc to a size above zero, but leaves none of the old bytes in what it gives up. */
+static inline void *realloc_wiped(void *old, size_t old_bytes, size_t new_bytes)
+{
+    if (new_bytes < old_bytes)
+        explicit_bzero((char *)old + new_bytes, old_bytes - new_bytes);
+    if (old && allocation_cost(new_bytes) == malloc_usable_size(old))
+        return old;
+
+    void *moved = malloc(new_bytes);
+    if (moved && old) {
+        memcpy(moved, old, old_bytes < new_bytes ? old_bytes : new_bytes);
+        free_wiped(old);
+    }
+    return moved;
+}
+
 /*
  * Moves an allocation, and returns its new address, or the old one if it is not worth it or memory
  * ran out. The allocator fills its oldest pages first, so moving everything empties the others.
@@ -24,6 +48,6 @@ static inline void *relocated(void *old, size_t bytes)
     if (!new)
         return old;
     memcpy(new, old, bytes);
-    free(old);
+    free_wiped(old);
     return new;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -39,6 +40,12 @@ int parse_size(const char *text, uint64_t whole_bytes, uint64_t *bytes);
 
 /* "50%" or "50" gives 0.5. A bare "0.5" or "1" might be a fraction, and is refused. */
 int parse_share(const char *text, double *share);
+
+/*
+ * A path, with a leading "~" or "~user" expanded as a shell would. No shell does that inside an
+ * option or a quoted variable. Case and white space count here, and an unknown user is -EINVAL.
+ */
+int parse_path(const char *text, char path[static PATH_MAX]);
 
 /* A whole number in `base`, from `least` to `most`. */
 int parse_integer(const char *text, int base, int64_t least, int64_t most, int64_t *number);
