@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# What every suite shares. Each test gets a scratch directory, $T, and a mount point in it, $M.
+# What every suite shares. Each test gets a scratch directory, $T, and in it a mount point, $M, and
+# a $HOME, where ttlfs remembers the options of persistent mounts.
 
 bats_require_minimum_version 1.5.0
 bats_load_library bats-support
@@ -13,10 +14,11 @@ setup() {
     T=$(mktemp -d "${TMPDIR:-/tmp}/ttlfs-test.XXXXXX")
     chmod 755 "$T"
     mkdir -m 1777 "$T/reports"
+    mkdir "$T/own-home"
     M=$T/mnt
     other_mounts=() other_directories=() # which the test made, for the teardown to remove
     PATH=$BUILD:$BUILD/tests:$PATH
-    export LC_ALL=C TTLFS_DIR=$M
+    export LC_ALL=C TTLFS_DIR=$M HOME=$T/own-home
     export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan
     export TSAN_OPTIONS=log_path=$T/reports/tsan:suppressions=$ROOT/tests/fixtures/tsan-suppressions.txt
     unset TTLFS_OPTIONS TTLFS_TTL TTLFS_SCOPE NO_COLOR

@@ -25,6 +25,7 @@ POLICIES=$(ttlfs mount --help | grep -oE '(allkeys|volatile)-[a-z]+' | sort -u)
 scratch=$(mktemp -d /dev/shm/ttlfs-bench.XXXXXX)
 DISK=$(mktemp -d "$(realpath "${DISK:-/var/tmp}")/ttlfs-bench.XXXXXX")
 export REDIS_SERVER POLICIES DISK TTLFS_DIR=$scratch/default LC_ALL=C
+export HOME=$scratch # where ttlfs remembers the options of persistent mounts
 unset TTLFS_OPTIONS TTLFS_TTL TTLFS_SCOPE
 
 # The servers die with bench. A mount stays only if its daemon crashed or is slow to go.
