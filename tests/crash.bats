@@ -224,5 +224,5 @@ make_database() {
     assert_refused "$T/fifo: it is not a ttlfs database" mount_fs "persist=$T/fifo"
     assert_refused "persist takes the path of a file" mount_fs "persist="
     assert_refused "not a directory" ttlfs mount fifo -o persist=db
-    assert_names "$T" fifo reports
+    assert_names "$T" fifo own-home reports
 }
