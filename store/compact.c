@@ -5,18 +5,35 @@
 #include "store/allocator.h"
 #include "store/internal.h"
 
+/* A directory with more entries than this stays put: there are too few such to pin many pages. */
+#define MOST_MOVED_ENTRIES 1024
+
+/* The client may keep a pointer to a node that it holds or has open. */
+static bool may_move(const struct node *node)
+{
+    return !node->holds && !node->opens &&
+           (!S_ISDIR(node->mode) || node->directory->entries <= MOST_MOVED_ENTRIES);
+}
+
+/* Takes one step with what the node contains, and returns whether that was the last. */
+static bool relocate_contents(struct store *store, struct node *node)
+{
+    if (S_ISDIR(node->mode))
+        return directory_tidy(node);
+    return !node_has_value(node) || value_relocate(&node->value, &store->compacted_offset);
+}
+
 static void relocate(struct store *store, struct node *node)
 {
-    if (node_has_value(node))
-        value_relocate(&node->value);
     if (node->has_extras) {
         node->extras = relocated(node->extras, extras_bytes(node->extras->links));
         attributes_relocate(node);
     }
-    /* Entries point to a directory, and the client may to what it holds. */
-    if (!S_ISDIR(node->mode) && !node->holds && !node->opens) {
+    if (may_move(node)) {
         node = relocated(node, sizeof *node);
         ids_update(&store->ids, node);
+        if (S_ISDIR(node->mode))
+            directory_relocate(node);
         for (uint32_t i = 0; i < node_links(node); i++)
             node_name(node, i)->node = node;
     }
@@ -39,7 +56,8 @@ bool store_compact_next(struct store *store)
             break;
         store->uncompacted_slots--;
     }
-    if (node && (!S_ISDIR(node->mode) || directory_tidy(node))) {
+    if (node && relocate_contents(store, node)) {
+        store->compacted_offset = 0;
         relocate(store, node);
         store->uncompacted_slots--;
     }

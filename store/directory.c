@@ -10,6 +10,7 @@
  */
 #include <errno.h>
 
+#include "store/allocator.h"
 #include "store/array.h"
 #include "store/internal.h"
 
@@ -108,6 +109,18 @@ struct entry *directory_last(const struct node *node)
 {
     const struct directory *directory = node->directory;
     return directory->end ? entry_in(directory, directory->end - 1) : NULL;
+}
+
+void directory_relocate(struct node *node)
+{
+    struct directory *directory = node->directory = relocated(node->directory, sizeof *directory);
+
+    directory->cells = relocated(directory->cells, directory->capacity * sizeof *directory->cells);
+    for (uint32_t cell = 0; cell < directory->end; cell++) {
+        struct entry *entry = entry_in(directory, cell);
+        if (entry)
+            entry->parent = node;
+    }
 }
 
 void directory_free(struct directory *directory)

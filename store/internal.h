@@ -47,7 +47,9 @@ struct store {
     uid_t owner;
     size_t shared_directories;
     uint64_t freed_bytes;
+    struct discards discards;
     uint32_t uncompacted_slots;
+    uint64_t compacted_offset; /* in the value of the last of those */
     struct heap deadlines;
     size_t dated_directories; /* While there are none, nobody need look upwards for a deadline. */
     struct pool pools[POOL_KINDS];
@@ -142,6 +144,9 @@ void directory_remove(const struct entry *entry);
 
 /* Any one entry, or null if it is empty. */
 struct entry *directory_last(const struct node *node);
+
+/* After its node has moved in memory: moves the rest, and points its entries at the node. */
+void directory_relocate(struct node *node);
 
 /* Closes up some vacancies. Returns false if another call could do more. */
 bool directory_tidy(const struct node *node);

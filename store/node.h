@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 
 #include "store/hash.h"
-#include "store/value.h"
+#include "store/value/value.h"
 
 /* One name of a node. */
 struct entry {

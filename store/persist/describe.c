@@ -44,11 +44,10 @@ bool has_lists(const struct node *node)
     return node_links(node) > 1 || (node->has_extras && node->extras->attributes);
 }
 
-void describe_chunk(const struct node *node, size_t index, struct batch *batch)
+void describe_chunk(const struct node *node, const struct chunk *chunk, struct batch *batch)
 {
-    const struct chunk chunk = value_chunk(&node->value, index);
-    const struct row row = {{ids_slot(node->id), (int64_t)chunk.offset},
-                            {{chunk.data, chunk.length}}};
+    const struct row row = {{ids_slot(node->id), (int64_t)chunk->offset},
+                            {{chunk->data, chunk->length}}};
     batch_add(batch, PUT_CHUNK, &row);
 }
 
@@ -126,8 +125,10 @@ void describe_node(const struct store *store, const struct node *node, bool with
     (S_ISDIR(node->mode) ? describe_directory : describe_key)(store, node, row.numbers);
     if (has_chunks(node)) {
         row.numbers[NODE_PARTS] += (int64_t)value_chunk_count(&node->value);
-        if (with_value && !node->value.has_table)
-            describe_chunk(node, 0, batch);
+        if (with_value && !node->value.has_table) {
+            const struct chunk chunk = value_only_chunk(&node->value);
+            describe_chunk(node, &chunk, batch);
+        }
     } else if (node_has_value(node)) {
         row.blobs[BLOB_DATA] = (struct blob){node->value.data, (size_t)value_size(&node->value)};
     }

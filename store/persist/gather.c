@@ -4,13 +4,6 @@
 /* One batch holds up requests for a fraction of a millisecond. */
 #define BATCH_NODES 1024
 
-/* The last offset in a chunk's window, or -1 before the first chunk. */
-static int64_t window_end(const struct node *node, size_t chunks)
-{
-    return chunks ? (int64_t)(value_chunk(&node->value, chunks - 1).offset | (VALUE_WINDOW - 1))
-                  : -1;
-}
-
 static void drop_chunks(struct batch *batch, uint32_t slot, int64_t after, int64_t last)
 {
     batch_add(batch, DROP_CHUNKS, &(struct row){.numbers = {slot, after, last}});
@@ -61,13 +54,13 @@ static void drop_or_keep_old(struct ledger *ledger, uint32_t slot, struct batch 
 static bool save_chunks(struct node *node, uint32_t round, struct account *account,
                         struct batch *batch)
 {
-    for (size_t index; !batch_is_full(batch);) {
-        if (!value_take_unsaved(&node->value, round, &index))
+    for (struct chunk chunk; !batch_is_full(batch);) {
+        if (!value_take_unsaved(&node->value, round, &chunk))
             return true;
         if (account->has_chunks)
-            drop_chunks(batch, ids_slot(node->id), window_end(node, index),
-                        window_end(node, index + 1));
-        describe_chunk(node, index, batch);
+            drop_chunks(batch, ids_slot(node->id), (int64_t)(chunk.gap_start - 1),
+                        (int64_t)(chunk.offset | (VALUE_WINDOW - 1)));
+        describe_chunk(node, &chunk, batch);
     }
     account->has_chunks = account->is_outdated = true;
     return false;
@@ -83,7 +76,7 @@ static bool save_node(struct store *store, struct node *node, struct batch *batc
     if (has_table && !save_chunks(node, store->ledger->round, account, batch))
         return false;
     if (account->has_chunks && (account->has_new_value || !has_chunks(node)))
-        drop_chunks(batch, slot, window_end(node, has_table ? value_chunk_count(&node->value) : 0),
+        drop_chunks(batch, slot, has_table ? (int64_t)(value_chunks_end(&node->value) - 1) : -1,
                     INT64_MAX);
     if (account->has_new_lists)
         drop_lists(batch, slot, account);

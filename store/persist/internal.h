@@ -81,7 +81,7 @@ bool has_lists(const struct node *node);
 /* Adds the node's row, and if asked a small value's chunk, and its links and attributes. */
 void describe_node(const struct store *store, const struct node *node, bool with_value,
                    bool with_lists, struct batch *batch);
-void describe_chunk(const struct node *node, size_t index, struct batch *batch);
+void describe_chunk(const struct node *node, const struct chunk *chunk, struct batch *batch);
 void describe_mount(const struct store *store, struct row *row);
 
 /* The other way: all but the names, attributes and value. The node has extras if it is idle. */

@@ -187,7 +187,7 @@ static int finish_value(struct load *load, const struct row *row)
         value_write(value, 0, data->data, data->length) == data->length &&
         (value_size(value) >= load->file_bytes || value_truncate(value, load->file_bytes));
 
-    while (value->has_table && value_take_unsaved(value, FIRST_ROUND, &(size_t){0}))
+    while (value->has_table && value_take_unsaved(value, FIRST_ROUND, &(struct chunk){0}))
         continue;
     node_recharge(load->store, load->node, old_cost);
     return is_whole ? 0 : -ENOMEM;

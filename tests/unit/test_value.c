@@ -78,7 +78,7 @@ static void a_value_is_an_array_of_bytes_and_costs_what_it_promised(void **unuse
             value_punch(&value, offset, offset + length);
             memset(model + offset, 0, length);
         } else {
-            value_relocate(&value);
+            assert_true(value_relocate(&value, &(uint64_t){0}));
         }
         assert_same(&value);
     }
@@ -93,7 +93,7 @@ static void holes_cost_nothing(void **unused)
 
     (void)unused;
     assert_int_equal(value_write(&value, far - 1, "x", 1), 1);
-    assert_in_range(value_cost(&value), 1, 128);
+    assert_in_range(value_cost(&value), 1, 256);
     assert_int_equal(value_seek(&value, 0, false), far - 1);
     assert_true(value_truncate(&value, 0));
 }

@@ -59,26 +59,53 @@ bool value_has_shown_holes(const struct value *value);
 /* The first offset from `offset` on that is in a hole (or in data), or else the size. */
 uint64_t value_seek(const struct value *value, uint64_t offset, bool hole);
 
-/* Moves its small allocations: see relocated. */
-void value_relocate(struct value *value);
+/*
+ * For freeing a long range in steps, from its end: where the part of it starts that has only the
+ * last few extents. That is `start` if the whole range is quick to free.
+ */
+uint64_t value_last_step(const struct value *value, uint64_t start, uint64_t end);
 
 /*
- * For keeping a copy elsewhere, an extent at a time. A value with a table knows which have changed
- * since they were saved, and one that goes counts as a change to the next.
+ * Moves some of its small allocations: see `relocated`. Start with `*offset` at 0, and call again
+ * until it returns true.
+ */
+bool value_relocate(struct value *value, uint64_t *offset);
+
+/* Values that have gone, but whose memory is yet to be wiped and freed. All zeros is none. */
+struct discards {
+    struct extent_table *tables;
+};
+
+/* Empties the value in constant time. A large one's memory goes to `discards`. */
+void value_discard(struct value *value, struct discards *discards);
+
+/* Wipes and frees one extent of those. Returns false if there was nothing left. */
+bool discards_wipe_next(struct discards *discards);
+
+/*
+ * For keeping a copy elsewhere, a chunk at a time: one for each window that has data. A value with
+ * a table knows which have changed since they were saved, and one that goes counts as a change to
+ * the next.
  */
 
 struct chunk {
     uint64_t offset;
     size_t length;
     const char *data;
+    uint64_t gap_start; /* The windows from this offset up to the chunk's own have no data. */
 };
 
 size_t value_chunk_count(const struct value *value);
-struct chunk value_chunk(const struct value *value, size_t index);
 
-/* For a value with a table: finds the first unsaved chunk, and counts it as saved in `round`. */
-bool value_take_unsaved(struct value *value, uint32_t round, size_t *index);
+/* The offset of the first window after the last chunk's. */
+uint64_t value_chunks_end(const struct value *value);
+
+/* For a value without a table: all of it. */
+struct chunk value_only_chunk(const struct value *value);
+
+/* For a value with a table: finds an unsaved chunk, and counts it as saved in `round`. */
+bool value_take_unsaved(struct value *value, uint32_t round, struct chunk *chunk);
 bool value_is_saved_at(const struct value *value, uint64_t offset);
 
-/* Undoes that for the rounds from this one on. Rounds are above 0. */
+/* Undoes that, in constant time, for at least the rounds from this one on. Rounds are above 0. */
 void value_unsave(struct value *value, uint32_t first_round);
