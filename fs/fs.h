@@ -258,6 +258,10 @@ void reply_status(fuse_req_t request, int error);
 void reply_opened(fuse_req_t request, const struct fuse_file_info *file);
 void reply_changed(fuse_req_t request, const struct node *node);
 
+/* For a request that made a name, and opened `file` unless that is null. References the node. */
+void reply_made(fuse_req_t request, struct node *node, const struct fuse_entry_param *entry,
+                const struct fuse_file_info *file);
+
 /* These wait for a ticket too, unless it is 0, and fail if its round did. */
 void reply_written(fuse_req_t request, size_t length, uint64_t ticket);
 void reply_saved(fuse_req_t request, uint64_t ticket);

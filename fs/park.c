@@ -9,23 +9,34 @@ enum reply_kind {
     REPLY_OPENED,
     REPLY_WRITTEN,
     REPLY_CHANGED,
+    REPLY_NAMED,
+    REPLY_CREATED,
 };
 
 struct parked_reply {
     fuse_req_t request;
     enum reply_kind kind;
     int error;
-    union {
-        size_t written;
-        struct fuse_file_info file;
-        struct fuse_entry_param entry;
-    };
+    size_t written;
+    struct fuse_file_info file;
+    struct fuse_entry_param entry;
 
     int64_t leases_end_ns;
     int64_t paced_until_ns; /* or until the writer's round ends */
     uint64_t ticket;        /* see writer_ask; or 0 */
     struct parked_reply *prev, *next;
 };
+
+/* The kernel keeps no reference to a node from a reply that did not reach it. */
+static void send_name(const struct parked_reply *reply)
+{
+    struct store *store = fs_of(reply->request)->store; /* The reply frees the request. */
+    const int error = reply->kind == REPLY_CREATED
+                          ? fuse_reply_create(reply->request, &reply->entry, &reply->file)
+                          : fuse_reply_entry(reply->request, &reply->entry);
+    if (error)
+        store_forget(store, reply->entry.ino, 1);
+}
 
 static void send_reply(const struct parked_reply *reply)
 {
@@ -35,8 +46,10 @@ static void send_reply(const struct parked_reply *reply)
         fuse_reply_open(reply->request, &reply->file);
     else if (reply->kind == REPLY_CHANGED)
         fuse_reply_attr(reply->request, &reply->entry.attr, reply->entry.attr_timeout);
-    else
+    else if (reply->kind == REPLY_WRITTEN)
         fuse_reply_write(reply->request, reply->written);
+    else
+        send_name(reply);
 }
 
 static int64_t due_time(const struct fs *fs, const struct parked_reply *reply)
@@ -58,18 +71,24 @@ static void reply_without_parking(struct parked_reply *reply)
     send_reply(reply);
 }
 
+/* An open changes nothing that a round must wait for, unless it truncates. */
+static bool is_paced(const struct parked_reply *reply)
+{
+    return reply->kind != REPLY_OPENED || reply->file.flags & O_TRUNC;
+}
+
 static void reply_in_time(struct parked_reply reply)
 {
     struct fs *fs = fs_of(reply.request);
 
     reply.leases_end_ns = fs->reply_after_ns;
-    reply.paced_until_ns = reply.kind == REPLY_OPENED ? 0 : writer_pace(fs);
+    reply.paced_until_ns = is_paced(&reply) ? writer_pace(fs) : 0;
     if (due_time(fs, &reply) <= fs->now.boot_ns) {
         send_reply(&reply);
         return;
     }
-    if (reply.kind == REPLY_CHANGED)
-        reply.entry.attr_timeout = 0; /* A lease that started late would end late. */
+    /* A lease that started late would end late. */
+    reply.entry.attr_timeout = reply.entry.entry_timeout = 0;
     struct parked_reply *parked = malloc(sizeof *parked);
     if (!parked) {
         reply_without_parking(&reply);
@@ -93,6 +112,20 @@ void reply_changed(fuse_req_t request, const struct node *node)
 {
     reply_in_time((struct parked_reply){
         .request = request, .kind = REPLY_CHANGED, .entry = lease_entry(fs_of(request), node)});
+}
+
+void reply_made(fuse_req_t request, struct node *node, const struct fuse_entry_param *entry,
+                const struct fuse_file_info *file)
+{
+    struct parked_reply reply = {.request = request, .kind = REPLY_NAMED, .entry = *entry};
+
+    if (file) {
+        reply.kind = REPLY_CREATED;
+        reply.file = *file;
+    }
+    store_reference(node, entry->entry_timeout > 0);
+    fs_of(request)->reply_after_ns = 0; /* A new name waits only for the writer. */
+    reply_in_time(reply);
 }
 
 void reply_written(fuse_req_t request, size_t length, uint64_t ticket)

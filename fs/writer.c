@@ -15,11 +15,16 @@
 #define ALLOWANCE_BYTES (16 << 20)
 #define LONGEST_DELAY   SECOND
 
+static void finish_sweep(struct fs *fs)
+{
+    while (persist_sweep_next(fs->writer.persist, fs->store))
+        fs_yield(fs);
+}
+
 static void sweep(struct fs *fs, uint64_t uses)
 {
     persist_begin_sweep(fs->writer.persist, fs->store, uses);
-    while (persist_sweep_next(fs->writer.persist, fs->store))
-        fs_yield(fs);
+    finish_sweep(fs);
 }
 
 /* Returns 1 if the round has more batches, 0 once it is committed, or an error once it is undone.
@@ -27,7 +32,12 @@ static void sweep(struct fs *fs, uint64_t uses)
 static int save_batch(struct fs *fs)
 {
     struct persist *persist = fs->writer.persist;
-    const int more = persist_gather(persist, fs->store, BATCH_BYTES);
+    int more;
+
+    /* Gathering outruns any stream of changes, so a round ends once what is left fits a batch. */
+    while ((more = persist_gather(persist, fs->store, BATCH_BYTES)) > 0 &&
+           !persist_has_full_batch(persist))
+        fs_yield(fs);
 
     fs_leave(fs);
     const int error = more < 0 ? more : persist_write(persist, !more);
@@ -55,8 +65,9 @@ static int save(struct fs *fs, struct progress *progress)
         writer->counters.persist_commits++;
         writer->counters.persist_last_commit_ms = (uint64_t)(fs->now.wall_ns / MILLISECOND);
     }
-    persist_settle(writer->persist, fs->store, result != 0);
+    persist_settle(writer->persist, fs->store, result);
     writer->round_start_ns = NEVER;
+    finish_sweep(fs);
     return result;
 }
 
@@ -197,7 +208,7 @@ int64_t writer_pace(struct fs *fs)
         return 0;
 
     const double ns_per_byte = (double)(fs->now.boot_ns - writer->round_start_ns) /
-                               (double)(persist_round_bytes(writer->persist) + LARGEST_TRANSFER);
+                               (double)(persist_paid_bytes(writer->persist) + LARGEST_TRANSFER);
     const double delay_ns = 2 * ns_per_byte * (double)(owed_bytes - writer->paced_bytes);
 
     /* The time that the caller spent on its own counts towards its delay. */

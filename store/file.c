@@ -79,7 +79,7 @@ static store_handle handle_for(const struct node *node, int flags)
 /* A use can wait to be saved, unless it keeps the key alive. */
 static enum change change_by_use(const struct node *node)
 {
-    return lifetime_idle(node) == NEVER ? CHANGE_USE : CHANGE_METADATA;
+    return lifetime_idle(node) == NEVER ? CHANGE_USE : CHANGE_RENEWAL;
 }
 
 static store_handle open_node(struct store *store, struct node *node, int flags)

@@ -89,6 +89,48 @@ use_small_disk() {
     DB=$T/disk/db
 }
 
+fill_disk() {
+    run dd if=/dev/zero of=disk/ballast bs=4k
+}
+
+@test "saving goes on once a value that fits in the log, but not in the file too, is removed" {
+    use_small_disk
+    mount_persistent
+    put 1300K "$M/large"
+    assert_error ENOSPC sync "$M"
+    rm "$M/large"
+    echo v >"$M/small"
+    sync "$M"
+    crash_and_remount
+    assert_names "$M" small
+}
+
+@test "large values can be removed from a disk that others have filled" {
+    use_small_disk
+    mount_persistent
+    put 300K "$M"/{kept,removed}
+    sync "$M/.ttlfs/stats"
+    fill_disk
+    rm "$M/removed"
+    sync "$M"
+    crash_and_remount
+    assert_names "$M" kept
+}
+
+@test "many small keys can be removed from a disk that others have filled" {
+    use_small_disk
+    mount_persistent
+    for key in {1..700}; do
+        printf %900s "$key" >"$M/$key"
+    done
+    sync "$M/.ttlfs/stats"
+    fill_disk
+    rm "$M"/*[^0] "$M"/*[^0]0
+    wait_until sync "$M/.ttlfs/stats"
+    crash_and_remount
+    assert_names "$M" {1..7}00
+}
+
 @test "removing keys needs next to no room on the disk" {
     use_small_disk
     mount_persistent
@@ -106,7 +148,7 @@ use_small_disk() {
     mount_persistent
     echo early >"$M/early"
     sync "$M"
-    run dd if=/dev/zero of=disk/ballast bs=4k
+    fill_disk
     put 500K "$M/late"
 
     assert_error ENOSPC sync "$M/late"

@@ -82,8 +82,7 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
     struct fuse_entry_param entry = lease_entry(fs, node);
     if (!(flags & O_CREAT))
         entry.attr_timeout = 0; /* Its other writer may overtake this reply. */
-    if (fuse_reply_create(request, &entry, file) == 0)
-        store_reference(node, entry.entry_timeout > 0);
+    reply_made(request, node, &entry, file);
 }
 
 static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)

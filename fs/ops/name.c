@@ -8,8 +8,7 @@ static void reply_entry(fuse_req_t request, int error, struct node *node)
         return;
     }
     const struct fuse_entry_param entry = lease_entry(fs_of(request), node);
-    if (fuse_reply_entry(request, &entry) == 0)
-        store_reference(node, entry.entry_timeout > 0);
+    reply_made(request, node, &entry, NULL);
 }
 
 static void op_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name)
@@ -27,9 +26,14 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name
         fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = lease_for_miss()});
         return;
     }
-    if (!error)
-        hold_found(request, node);
-    reply_entry(request, error, node);
+    if (error) {
+        fuse_reply_err(request, -error);
+        return;
+    }
+    hold_found(request, node);
+    const struct fuse_entry_param entry = lease_entry(fs_of(request), node);
+    if (fuse_reply_entry(request, &entry) == 0)
+        store_reference(node, entry.entry_timeout > 0);
 }
 
 static void op_forget_multi(fuse_req_t request, size_t count, struct fuse_forget_data *forgets)

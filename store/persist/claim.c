@@ -142,7 +142,7 @@ bool claim_stands(const struct persist *persist)
 
 int claim_privacy(const struct persist *persist)
 {
-    const char *log = sqlite3_filename_wal(sqlite3_db_filename(persist->database, "main"));
+    const char *log = database_log_path(persist);
 
     if (fchmod(persist->file, S_IRUSR | S_IWUSR) != 0 ||
         (chmod(log, S_IRUSR | S_IWUSR) != 0 && errno != ENOENT))

@@ -1,6 +1,5 @@
 /* All that is said to SQLite. */
 #include <stdio.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "store/persist/internal.h"
@@ -192,6 +191,22 @@ static bool is_in_transaction(const struct persist *persist)
     return !sqlite3_get_autocommit(persist->database);
 }
 
+static int commit(const struct persist *persist)
+{
+    int64_t pages = 0;
+    off_t old_bytes = 0;
+    int error = ask(persist, "PRAGMA page_count", &pages);
+
+    if (!error)
+        error = room_take(persist, pages * PAGE_BYTES, &old_bytes);
+    if (error)
+        return error;
+    error = execute(persist, "COMMIT");
+    if (error)
+        room_give_back(persist, old_bytes);
+    return error;
+}
+
 int persist_write(struct persist *persist, bool is_last)
 {
     int error = 0;
@@ -207,9 +222,10 @@ int persist_write(struct persist *persist, bool is_last)
         const enum statement statement = batch_read(&persist->batch, &position, &row);
         error = run(persist, statement, &row);
     }
+    batch_clear(&persist->batch);
     if (!error && is_last && !claim_stands(persist))
         error = MOVED;
-    return !error && is_last && is_in_transaction(persist) ? execute(persist, "COMMIT") : error;
+    return !error && is_last && is_in_transaction(persist) ? commit(persist) : error;
 }
 
 int persist_abort(const struct persist *persist)
@@ -240,21 +256,20 @@ static int vacuum(const struct persist *persist)
 
 int persist_wipe(struct persist *persist)
 {
-    struct statvfs disk;
-    struct stat status;
-
     if (!persist->has_leftovers)
         return 0;
     /* On a full disk, the room that the log gives up is what the vacuum needs. */
     const int error = empty_log(persist) ?: vacuum(persist);
-    if (error) {
+    if (error)
         (void)empty_log(persist);
-    } else if (fstat(persist->file, &status) == 0 && fstatvfs(persist->file, &disk) == 0) {
-        persist->file_bytes = (uint64_t)status.st_size;
-        persist->spare_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
-    }
+    room_reserve(persist);
     persist->has_leftovers = error != 0;
     return error;
+}
+
+const char *database_log_path(const struct persist *persist)
+{
+    return sqlite3_filename_wal(sqlite3_db_filename(persist->database, "main"));
 }
 
 int database_query(const struct persist *persist, enum statement statement, uint32_t slot)

@@ -1,8 +1,8 @@
 /* Turning the ledger's queue into batches. */
 #include "store/persist/internal.h"
 
-/* One batch holds up requests for a fraction of a millisecond. */
-#define BATCH_NODES 1024
+/* Gathering this many holds up requests for a fraction of a millisecond. */
+#define STEP_NODES 1024
 
 static void drop_chunks(struct batch *batch, uint32_t slot, int64_t after, int64_t last)
 {
@@ -148,34 +148,54 @@ int persist_gather(struct persist *persist, struct store *store, size_t enough_b
 {
     struct ledger *ledger = store->ledger;
     struct batch *batch = &persist->batch;
+    const size_t old_length = batch->length;
 
-    batch_clear(batch);
     batch->enough_bytes = enough_bytes;
-    for (int nodes = 0; ledger->first && nodes < BATCH_NODES && !batch_is_full(batch) &&
+    for (int nodes = 0; ledger->first && nodes < STEP_NODES && !batch_is_full(batch) &&
                         gather_slot(store, ledger->first, batch);
-         nodes++)
+         nodes++) {
         ledger_dequeue(ledger);
-
-    if (!ledger->first)
+        persist->round_nodes++;
+    }
+    ledger->is_gathering = ledger->first != 0;
+    if (!ledger->is_gathering)
         finish_gathering(persist, store);
-    persist->round_bytes += batch->length;
-    return batch->has_failed ? -ENOMEM : ledger->first != 0;
+    persist->round_bytes += batch->length - old_length;
+    return batch->has_failed ? -ENOMEM : ledger->is_gathering;
 }
 
-void persist_settle(struct persist *persist, struct store *store, bool has_failed)
+bool persist_has_full_batch(const struct persist *persist)
 {
-    if (persist->round_bytes > 0 || has_failed)
-        ledger_end_round(store, has_failed);
-    store->ledger->gathered_since_ns = NEVER;
-    persist->round_bytes = 0;
+    return batch_is_full(&persist->batch);
+}
+
+void persist_settle(struct persist *persist, struct store *store, int error)
+{
+    struct ledger *ledger = store->ledger;
+
+    if (error || ledger->has_deferred)
+        ledger->queued_since_ns = MIN(ledger->queued_since_ns, ledger->gathered_since_ns);
+    if (!error && persist->round_bytes > 0)
+        ledger_next_round(ledger);
+    ledger->gathered_since_ns = NEVER;
+    ledger->is_gathering = false;
+    persist->round_error = error;
+    persist->round_bytes = persist->round_nodes = 0;
     persist->starts_afresh = false;
+    batch_clear(&persist->batch);
     if (persist->batch.capacity > 2 * persist->batch.enough_bytes) /* after many attributes */
         batch_free(&persist->batch);
+    sweep_begin_requeuing(persist, ledger);
 }
 
 uint64_t persist_round_bytes(const struct persist *persist)
 {
     return persist->round_bytes;
+}
+
+uint64_t persist_paid_bytes(const struct persist *persist)
+{
+    return persist->round_bytes + persist->round_nodes * NODE_OWED_BYTES;
 }
 
 void persist_vouch(struct store *store, const struct node *node)

@@ -16,6 +16,16 @@
 #define TOO_LARGE    (-EOVERFLOW)
 #define MOVED        (-EIDRM)
 
+/* A pass over the ledger's accounts, made in steps. */
+struct sweep {
+    void (*visit)(struct persist *persist, struct store *store, uint32_t slot);
+    uint32_t slot;
+    uint32_t count;
+    uint32_t left;
+    uint64_t work; /* done in this step */
+    uint64_t uses; /* that it may still queue */
+};
+
 struct persist {
     char *path;
     int file; /* for our locks. Closing it would drop SQLite's too. */
@@ -24,7 +34,8 @@ struct persist {
     sqlite3_stmt *statements[STATEMENTS];
 
     struct batch batch;
-    uint64_t round_bytes;
+    uint64_t round_bytes, round_nodes;
+    int round_error;      /* of the last that was settled */
     bool starts_afresh;   /* The round first empties the tables. */
     bool has_leftovers;   /* for persist_wipe */
     uint64_t file_bytes;  /* These two are as the last wipe left them. */
@@ -32,11 +43,8 @@ struct persist {
     uint64_t freed_at_repacking;
     struct row mount; /* as it will next be saved */
 
-    uint32_t sweep_slot;
-    uint32_t sweep_count;
-    uint32_t sweep_left;
-    uint32_t sweep_resumes;
-    uint64_t sweep_uses;
+    struct sweep sweep;
+    uint32_t uses_resume_slot; /* where a sweep last ran out of uses */
 };
 
 /* claim.c */
@@ -50,11 +58,30 @@ int claim_privacy(const struct persist *persist);
 
 /* database.c */
 
+const char *database_log_path(const struct persist *persist);
+
 /* Says which node a GET of parts is for. */
 int database_query(const struct persist *persist, enum statement statement, uint32_t slot);
 
 /* Returns 1 with the next row, which is good until the next call, or 0 after the last. */
 int database_next(const struct persist *persist, enum statement statement, struct row *row);
+
+/* room.c */
+
+/*
+ * Before a commit: grows the file to `bytes`, if it is smaller. On success, `*old_bytes` is for
+ * room_give_back, should the commit fail.
+ */
+int room_take(const struct persist *persist, off_t bytes, off_t *old_bytes);
+void room_give_back(const struct persist *persist, off_t old_bytes);
+
+/* After the log is emptied: measures the file and the disk, and sets some of that aside. */
+void room_reserve(struct persist *persist);
+
+/* sweep.c */
+
+/* See persist_settle. */
+void sweep_begin_requeuing(struct persist *persist, struct ledger *ledger);
 
 /* wipe.c */
 

@@ -48,6 +48,7 @@ void ledger_enqueue(struct store *store, uint32_t slot)
     if (account->is_queued)
         return;
     account->is_queued = true;
+    account->is_deferred = false;
     account->next = 0;
     *(ledger->last ? &ledger->accounts[ledger->last].next : &ledger->first) = slot;
     ledger->last = slot;
@@ -143,6 +144,29 @@ static void note_parts(struct ledger *ledger, const struct node *node, enum chan
     }
 }
 
+/*
+ * A round ends when the queue is empty, so whoever lengthens that meanwhile must owe for it, and be
+ * paced. Readers are never paced, so their renewals wait for the next round. Nor are expiry and
+ * eviction, so a node pays for its removal at its birth.
+ */
+static void queue_change(struct store *store, const struct node *node, enum change change)
+{
+    struct ledger *ledger = store->ledger;
+    struct account *account = &ledger->accounts[ids_slot(node->id)];
+
+    if (ledger->is_gathering && change == CHANGE_BIRTH)
+        ledger->owed_bytes += NODE_OWED_BYTES;
+    if (account->is_queued)
+        return;
+    if (ledger->is_gathering && change == CHANGE_RENEWAL) {
+        account->is_deferred = ledger->has_deferred = true;
+        return;
+    }
+    if (ledger->is_gathering && !node->died)
+        ledger->owed_bytes += NODE_OWED_BYTES;
+    ledger_enqueue(store, ids_slot(node->id));
+}
+
 void ledger_note(struct store *store, const struct node *node, enum change change)
 {
     struct ledger *ledger = store->ledger;
@@ -167,7 +191,7 @@ void ledger_note(struct store *store, const struct node *node, enum change chang
     if (change == CHANGE_BIRTH || change == CHANGE_REFILL || change == CHANGE_VOUCHED)
         account->is_vouched = change == CHANGE_VOUCHED;
     note_parts(ledger, node, change);
-    ledger_enqueue(store, slot);
+    queue_change(store, node, change);
 }
 
 void ledger_owe_write(struct ledger *ledger, const struct value *value, uint64_t offset,
@@ -190,18 +214,9 @@ void ledger_distrust(struct store *store, uint32_t slot, uint32_t first_round)
     ledger_enqueue(store, slot);
 }
 
-void ledger_end_round(struct store *store, bool has_failed)
+void ledger_next_round(struct ledger *ledger)
 {
-    struct ledger *ledger = store->ledger;
-
-    if (has_failed) {
-        for (uint32_t slot = 1; slot < ledger->count; slot++) {
-            if (ledger->accounts[slot].round == (uint8_t)ledger->round)
-                ledger_distrust(store, slot, ledger->round);
-        }
-        ledger->queued_since_ns = MIN(ledger->queued_since_ns, ledger->gathered_since_ns);
-    } else if (ledger->round < UINT32_MAX) { /* From then on, a failure only costs more. */
-        /* Low bits of 0 are for the accounts that no round has written for. */
+    /* Low bits of 0 are for the accounts that no round has written for. */
+    if (ledger->round < UINT32_MAX) /* From then on, a failure only costs more. */
         ledger->round += (uint8_t)ledger->round == UINT8_MAX ? 2 : 1;
-    }
 }

@@ -15,7 +15,8 @@ struct store;
 struct value;
 
 enum change {
-    CHANGE_USE, /* only its rank and atime */
+    CHANGE_USE,     /* only its rank and atime */
+    CHANGE_RENEWAL, /* a use that also restarts its idle time */
     CHANGE_METADATA,
     CHANGE_VALUE,
     CHANGE_ATTRIBUTES,
@@ -28,12 +29,16 @@ enum change {
 /* What a load finds counts as saved in this round, and nothing in an earlier one. */
 #define FIRST_ROUND 1
 
+/* What saving a node counts as in `owed_bytes`, beside its data: its row dirties a page. */
+#define NODE_OWED_BYTES 4096
+
 struct account {
     uint32_t next;  /* in the queue */
     uint8_t round;  /* the low bits of the last that wrote for it */
     uint8_t sweeps; /* that have found it withheld */
 
     bool is_queued : 1;
+    bool is_deferred : 1; /* It was renewed during a round, and is queued once that has ended. */
     bool is_used : 1;
     bool is_watched : 1; /* It is in use in a way that time alone changes. */
     bool has_new_value : 1;
@@ -67,7 +72,9 @@ struct ledger {
     uint32_t to_sweep; /* how many are used, plus how many are watched */
     uint32_t rows;
     uint32_t round;
-    bool is_muted; /* while a load restores a node */
+    bool is_muted;     /* while a load restores a node */
+    bool is_gathering; /* A round is under way that cannot end until the queue is empty. */
+    bool has_deferred; /* Some account may be deferred. */
 
     int64_t queued_since_ns;   /* or NEVER */
     int64_t gathered_since_ns; /* the same for what is gathered, but not committed */
@@ -87,8 +94,8 @@ void ledger_note(struct store *store, const struct node *node, enum change chang
 void ledger_enqueue(struct store *store, uint32_t slot);
 void ledger_dequeue(struct ledger *ledger);
 
-/* Goes on to the next round, or after a failure queues again what this one took. */
-void ledger_end_round(struct store *store, bool has_failed);
+/* After a commit. A round that failed keeps its number. */
+void ledger_next_round(struct ledger *ledger);
 
 /* Just before a write. */
 void ledger_owe_write(struct ledger *ledger, const struct value *value, uint64_t offset,

@@ -36,7 +36,9 @@ void persist_begin_closing(const struct persist *persist);
 /* Leaves the log behind only if something is amiss: if not `is_saved`, or if this fails. */
 int persist_close(struct persist *persist, bool is_saved);
 
-/* Writes the batch, and commits after the round's last. If either this or a gathering fails, abort.
+/*
+ * Writes and empties the batch, and commits after the round's last. If either this or a gathering
+ * fails, abort.
  */
 int persist_write(struct persist *persist, bool is_last);
 int persist_abort(const struct persist *persist);
@@ -53,14 +55,22 @@ int persist_load(struct persist *persist, struct store *store, const struct watc
 
 /* gather.c */
 
-/* Takes a batch of about `enough_bytes`. Returns 1 if more are to come, 0 if not, or -ENOMEM. */
+/*
+ * Adds some changes to the batch, which is full at about `enough_bytes`. Returns 1 if more are to
+ * come, 0 if not, or -ENOMEM.
+ */
 int persist_gather(struct persist *persist, struct store *store, size_t enough_bytes);
+bool persist_has_full_batch(const struct persist *persist);
 
-/* Ends the round. If it failed, what it took counts as unsaved again. */
-void persist_settle(struct persist *persist, struct store *store, bool has_failed);
+/*
+ * Ends the round, and begins a sweep that must be finished before the next. That queues what this
+ * round left for later, and after an `error` all that it took.
+ */
+void persist_settle(struct persist *persist, struct store *store, int error);
 
-/* What the round has gathered so far. */
+/* What the round has gathered so far: as it lies in batches, and as `owed_bytes` counts it. */
 uint64_t persist_round_bytes(const struct persist *persist);
+uint64_t persist_paid_bytes(const struct persist *persist);
 
 /* The node's value is to be saved as it stands, even if it is still being filled. */
 void persist_vouch(struct store *store, const struct node *node);

@@ -54,11 +54,26 @@ static void begin(const char *policy, uint64_t size_bytes, uint64_t seed)
     assert_ok(mount_with(world.store->settings));
 }
 
+/* Returns how many steps it took. */
+static int finish_sweep(void)
+{
+    int steps = 1;
+
+    while (persist_sweep_next(persist, world.store))
+        steps++;
+    return steps;
+}
+
 static void sweep(uint64_t uses)
 {
     persist_begin_sweep(persist, world.store, uses);
-    while (persist_sweep_next(persist, world.store))
-        continue;
+    finish_sweep();
+}
+
+static void settle(int error)
+{
+    persist_settle(persist, world.store, error);
+    finish_sweep();
 }
 
 /* Returns how much the round wrote. */
@@ -69,7 +84,7 @@ static uint64_t save(void)
         assert_ok(MIN(more, 0) ?: persist_write(persist, !more));
     }
     const uint64_t bytes = persist_round_bytes(persist);
-    persist_settle(persist, world.store, false);
+    settle(0);
     return bytes;
 }
 
@@ -155,6 +170,9 @@ static void compare(const struct store *loaded, bool with_uses, int *kept_values
         } else if (!node || !has_place_in_file(node) || !node_links(node) ||
                    (slot != STORE_ROOT_ID && store_is_dead(store, node))) {
             assert_null(copy);
+        } else if (store->ledger->accounts[slot].is_queued) { /* Only its renewal may wait. */
+            assert_true(lifetime_idle(node) != NEVER);
+            assert_true(!copy || value_digest(copy) == value_digest(node));
         } else {
             assert_int_equal(((const struct node *)required((void *)copy))->id, node->id);
             assert_int_equal(node_digest(loaded, copy), node_digest(store, node));
@@ -183,7 +201,7 @@ static bool save_amid_chaos(bool *is_undisturbed)
             assert_ok(persist_write(persist, result == 0));
     }
     assert_ok(persist_abort(persist));
-    persist_settle(persist, world.store, result != 0);
+    settle(result);
     return result == 0;
 }
 
@@ -281,9 +299,60 @@ static void a_failed_round_costs_only_what_it_took(void **unused)
     save();
     assert_int_equal(store_write(world.store, node, handle, "x", 1, 500000), 1);
     assert_ok(persist_gather(persist, world.store, MIB));
-    persist_settle(persist, world.store, true);
+    settle(-EIO);
     assert_in_range(save(), VALUE_WINDOW, VALUE_WINDOW + KIB);
     store_close(world.store, node, handle);
+}
+
+#define MANY_KEYS 5000
+
+static const char *key_name(int number)
+{
+    static char name[32];
+
+    snprintf(name, sizeof name, "%d", number % MANY_KEYS);
+    return name;
+}
+
+static void put_many_keys(void)
+{
+    for (int i = 0; i < MANY_KEYS; i++)
+        assert_ok(put(key_name(i), 1));
+}
+
+static void a_failed_round_is_queued_again_in_steps(void **unused)
+{
+    (void)unused;
+    begin("lru", 4 * MIB, 1);
+    put_many_keys();
+    while (persist_gather(persist, world.store, 4 * MIB) > 0)
+        continue;
+    persist_settle(persist, world.store, -EIO);
+    assert_int_equal(persist_backlog(world.store).nodes, 0);
+    assert_true(finish_sweep() > 3);
+    assert_true(persist_backlog(world.store).nodes >= MANY_KEYS);
+}
+
+static void renewals_wait_for_the_next_round(void **unused)
+{
+    int uses = 0;
+
+    (void)unused;
+    begin("lru", 4 * MIB, 1);
+    assert_ok(set("", "user.idle", "100"));
+    put_many_keys();
+    let_pass(MINUTE);
+    for (int more = 1; more;) {
+        more = persist_gather(persist, world.store, 64 * KIB);
+        assert_ok(persist_write(persist, !more));
+        for (const int last = uses + 1000; more && uses < last; uses++)
+            assert_ok(use(key_name(uses)));
+        assert_true(uses < 10 * MANY_KEYS);
+    }
+    settle(0);
+    assert_true(persist_backlog(world.store).since_ns != NEVER);
+    remount_after(MINUTE);
+    assert_int_equal(world.store->counters.keys, MANY_KEYS);
 }
 
 static void attributes_are_written_only_when_they_change(void **unused)
@@ -487,6 +556,8 @@ int test_persist(void)
         PERSIST_TEST(the_wall_clock_neither_shortens_nor_lengthens_a_ttl),
         PERSIST_TEST(only_changed_chunks_are_written),
         PERSIST_TEST(a_failed_round_costs_only_what_it_took),
+        PERSIST_TEST(a_failed_round_is_queued_again_in_steps),
+        PERSIST_TEST(renewals_wait_for_the_next_round),
         PERSIST_TEST(attributes_are_written_only_when_they_change),
         PERSIST_TEST(a_key_that_is_open_does_not_die_of_a_restart),
         PERSIST_TEST(an_old_value_gives_way_to_the_keys_that_took_its_room),
