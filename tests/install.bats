@@ -123,6 +123,12 @@ bash_completes() {
     mv clone/build/ttlfs_*.deb ttlfs.deb
     rm -r clone
     assert_regex "$(dpkg-deb --field ttlfs.deb Depends)" 'libc6 .*libfuse3.*, fuse3$'
+    dpkg-deb --fsys-tarfile ttlfs.deb | tar -xO ./usr/share/doc/ttlfs/copyright >copyright
+    for pair in libmd:libmd jansson:libjansson ncurses:libncurses xxhash:libxxhash uthash:uthash; do
+        assert_regex "$(dpkg-deb --field ttlfs.deb Static-Built-Using)" "${pair%:*} \(= "
+        [[ $(<copyright) == *"$(<"/usr/share/doc/${pair#*:}-dev/copyright")"* ]] ||
+            fail "no notice for ${pair%:*}"
+    done
     inside dpkg --no-triggers --install "$T/ttlfs.deb"
     assert_mount_finds_it
     assert_caches installed ttlfs
