@@ -44,8 +44,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 
 STORE   := $(call objects,store/*.c store/*/*.c)
 DAEMON  := $(call objects,fs/*.c fs/*/*.c) $(STORE)
-COMMAND := $(call objects,cli/*.c cli/*/*.c fs/descriptors.c fs/mountpoint.c fs/progress.c fs/report.c \
-             store/clock.c store/event.c store/text/*.c)
+COMMAND := $(call objects,cli/*.c cli/*/*.c fs/descriptors.c fs/directories.c fs/mountpoint.c \
+             fs/option_list.c fs/progress.c fs/report.c fs/seal.c store/clock.c store/event.c \
+             store/text/*.c)
 
 # Each C file in tests/tools is a program that the suites run.
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
@@ -91,7 +92,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o
 	$(LINK) -pthread
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(STORE) \
-                 $(call objects,fs/arguments.c fs/options.c fs/report.c cli/child.c cli/io.c \
+                 $(call objects,fs/arguments.c fs/option*.c fs/report.c cli/child.c cli/io.c \
                    cli/run/entry.c cli/run/input.c)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(FUSE_LIBS) -ljemalloc -lsqlite3 -lm

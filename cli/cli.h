@@ -130,7 +130,7 @@ struct walked {
  */
 int walk(int top, bool (*visit)(const struct walked *file, void *context), void *context);
 
-/* commands/mount.c */
+/* daemon.c */
 
 #define DAEMON "mount.ttlfs"
 

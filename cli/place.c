@@ -4,18 +4,27 @@
 #include <libgen.h>
 #include <sys/statfs.h>
 
+#include "cli/daemon.h"
+#include "fs/seal.h"
+
 #define ROOT_INODE 1
 
 #define AS_DIRECTORY (O_PATH | O_DIRECTORY | O_CLOEXEC)
 
+static int expand_chosen(const char *chosen, char path[static PATH_MAX])
+{
+    const int error = parse_path(chosen, path);
+
+    if (error == -ERANGE)
+        return report("TTLFS_DIR is too long");
+    return error ? report("TTLFS_DIR: '%s' starts with the home of no known user", chosen) : 0;
+}
+
 int place_default(char path[static PATH_MAX], bool create_parent)
 {
     const char *chosen = getenv("TTLFS_DIR");
-    if (chosen && *chosen) {
-        if (snprintf(path, PATH_MAX, "%s", chosen) >= PATH_MAX)
-            return report("TTLFS_DIR is too long");
-        return 0;
-    }
+    if (chosen && *chosen)
+        return expand_chosen(chosen, path);
 
     /* Not $XDG_RUNTIME_DIR or $TMPDIR: cron sets neither, and must find the same mount. */
     const int length = snprintf(path, PATH_MAX, "/tmp/ttlfs-%u", geteuid());
@@ -136,6 +145,15 @@ static bool make_on_mount(const char *path)
     return mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST;
 }
 
+/* The mount is there and will be used, so the caller's ending for failures does not apply. */
+static void pass_warning_on(const char *warning)
+{
+    const char *ending = report_adding("");
+
+    report("%s", warning);
+    report_adding(ending);
+}
+
 static int mount_and_open(struct place *place, const char *path)
 {
     struct capture capture;
@@ -143,17 +161,34 @@ static int mount_and_open(struct place *place, const char *path)
 
     if (capture_begin(&capture) != 0)
         return -1;
-    (void)daemon_run(
-        (const char *[]){DAEMON, "-o", getenv("TTLFS_OPTIONS") ?: "", "--", path, NULL});
+    const int status = daemon_mount_on_demand(path);
     const char *complaint = capture_end(&capture, text);
 
+    if (status == EXIT_SUCCESS && *complaint)
+        pass_warning_on(complaint);
     /* Whatever it said, another caller's daemon may have got there first. */
     if (place_try_open(place, path))
         return 0;
     return *complaint ? report("%s", complaint) : place_explain(path);
 }
 
-int place_open_or_mount(struct place *place, const char *path)
+/* Whether the path is missing because it belongs on a mount that is down, and where that is. */
+static bool is_below_lost_mount(const char *path, char mount[static PATH_MAX])
+{
+    char copy[PATH_MAX];
+
+    if (mountpoint_resolve(path, mount) == 0)
+        return false;
+    snprintf(copy, sizeof copy, "%s", path);
+    for (char *above = dirname(copy); mountpoint_resolve(above, mount) != 0;
+         above = dirname(above)) {
+        if (strlen(above) <= 1)
+            return false;
+    }
+    return mountpoint_state(mount) == MOUNT_DEAD || (seal_is_on(mount) && !may_have_entries(mount));
+}
+
+static int open_or_make(struct place *place, const char *path)
 {
     if (place_try_open(place, path))
         return 0;
@@ -167,4 +202,18 @@ int place_open_or_mount(struct place *place, const char *path)
                    : place_explain(path);
     }
     return mount_and_open(place, path);
+}
+
+int place_open_or_mount(struct place *place, const char *path)
+{
+    char mount[PATH_MAX];
+
+    if (place_try_open(place, path))
+        return 0;
+    if (is_below_lost_mount(path, mount)) {
+        if (mount_and_open(place, mount) != 0)
+            return -1;
+        place_close(place);
+    }
+    return open_or_make(place, path);
 }

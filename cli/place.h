@@ -24,7 +24,8 @@ int place_explain(const char *path);
 /* Refuses a directory that is not on ttlfs. A null path is the default mount's. */
 int place_open(struct place *place, const char *path);
 
-/* The same, but first mounts the directory if it is missing, empty or a dead mount. */
+/* The same, but first mounts the directory if it is missing, empty or a dead mount, or the mount
+ * above it if that is down. */
 int place_open_or_mount(struct place *place, const char *path);
 
 void place_close(const struct place *place);

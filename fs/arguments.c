@@ -1,87 +1,28 @@
-/* The daemon's command line. */
-#include <fnmatch.h>
-#include <fuse_opt.h>
+/* The daemon's command line, as people, the ttlfs command and mount(8) write it. */
 #include <getopt.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "fs/options.h"
 #include "fs/report.h"
-#include "store/text/parse.h"
 #include "store/util.h"
 
-#define MODE_UNSET ((mode_t)-1)
+/*
+ * The leading dash has operands returned in their place, as the flag 1. mount(8) puts them first,
+ * where under POSIXLY_CORRECT they would end the flags. Its -n, -t and -v mean nothing here.
+ */
+#define LETTERS "-:fo:hVnsvt:N:"
+#define OPERAND 1
 
-/* What mount and fstab may pass to any filesystem, as patterns. */
-static const char *const kernel_generics[] = {
-    "ro", "rw", "exec", "noexec", "sync", "async", "dirsync", "noatime", "*context=*", NULL,
+static const struct option flags[] = {
+    {"foreground", no_argument, NULL, 'f'},
+    {"options", required_argument, NULL, 'o'},
+    {"check", no_argument, NULL, 'c'},
+    {"on-demand", no_argument, NULL, 'd'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
+    {NULL, 0, NULL, 0},
 };
-static const char *const ignored_generics[] = {
-    "defaults",
-    "?(no)auto",
-    "?(no)suid",
-    "?(no)dev",
-    "?(no)user",
-    "user=*",
-    "users",
-    "owner",
-    "group",
-    "nofail",
-    "_netdev",
-    "[xX]-*",
-    "comment=*",
-    "atime",
-    "?(no)mand",
-    "silent",
-    "loud",
-    "?(no)iversion",
-    "fsname=*",
-    "subtype=ttlfs",
-    "default_permissions",
-    "?(no)@(dira|rela|stricta|lazy)time",
-    NULL,
-};
-
-static bool matches_any(const char *text, const char *const *patterns)
-{
-    while (*patterns && fnmatch(*patterns, text, FNM_EXTMATCH) != 0)
-        patterns++;
-    return *patterns != NULL;
-}
-
-static int parse_one(struct options *options, char *item)
-{
-    if (*item == '\0' || matches_any(item, ignored_generics))
-        return 0;
-    if (matches_any(item, kernel_generics))
-        return fuse_opt_add_opt(&options->kernel_options, item);
-
-    const char *name = text_trim(strsep(&item, "="));
-    const char *value = item ? text_trim(item) : "";
-    const struct mount_option *option = option_find(name);
-    char text[256];
-
-    if (text_is(name, "remount"))
-        return report("there is no remount; 'ttlfs config' changes a live mount's settings");
-    if (!option)
-        return report("unknown option '%s'; 'ttlfs mount --help' lists the options", name);
-    if (option->parse(options, value) != 0)
-        return report("bad option '%s=%s': %s takes %s", name, value, option->name,
-                      option_accepts(option, text, sizeof text));
-    return 0;
-}
-
-static int parse_list(struct options *options, const char *list)
-{
-    char *copy = strdup(list); /* Cutting up the original would show in ps. */
-    if (!copy)
-        return report("%m");
-
-    int result = 0;
-    for (char *rest = copy; rest && result == 0;)
-        result = parse_one(options, text_trim(strsep(&rest, ",")));
-    free(copy);
-    return result;
-}
 
 static void print_help(void)
 {
@@ -90,6 +31,7 @@ static void print_help(void)
          "Mount an expiring store on DIR.\n\n"
          "  -f, --foreground  Stay in the foreground\n"
          "      --check       Only check the options (mount.ttlfs alone)\n"
+         "      --on-demand   Prefer the options remembered for DIR (mount.ttlfs alone)\n"
          "  -o, --options     Options, separated by commas:\n");
     for (const struct mount_option *option = mount_options; option->name; option++) {
         char text[256];
@@ -101,69 +43,99 @@ static void print_help(void)
     }
 }
 
-static int parse_flags(struct options *options, int argc, char **argv)
+static int refuse_operands(void)
 {
-    static const struct option flags[] = {
-        {"foreground", no_argument, NULL, 'f'}, {"options", required_argument, NULL, 'o'},
-        {"check", no_argument, NULL, 'c'},      {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},    {NULL, 0, NULL, 0},
-    };
+    return report("expected [SOURCE] DIR; see 'mount.ttlfs --help'");
+}
 
-    /* mount(8) may add -n, -s and -v, which mean nothing here. */
-    for (int flag; (flag = getopt_long(argc, argv, ":fo:hVnsv", flags, NULL)) != -1;) {
-        switch (flag) {
-        case 'f':
-            options->foreground = true;
-            break;
-        case 'c':
-            options->only_check = true;
-            break;
-        case 'o':
-            if (parse_list(options, optarg) != 0)
-                return -1;
-            break;
-        case 'h':
-            print_help();
-            exit(EXIT_SUCCESS);
-        case 'V':
-            puts("mount.ttlfs " TTLFS_VERSION);
-            exit(EXIT_SUCCESS);
-        case ':':
-            return report("'%s' needs a value, as in -o size=64M", argv[optind - 1]);
-        case '?':
-            return report("unknown flag '%s'; see 'ttlfs mount --help'",
-                          optopt ? (char[]){'-', (char)optopt, '\0'} : argv[optind - 1]);
-        default:
-            break;
-        }
-    }
+static int take_operand(struct arguments *arguments, const char *operand)
+{
+    if (arguments->source)
+        return refuse_operands();
+    arguments->source = arguments->directory;
+    arguments->directory = operand;
     return 0;
+}
+
+/* `word` is the argument that the flag was found in. */
+static int take_flag(struct arguments *arguments, int flag, const char *word)
+{
+    switch (flag) {
+    case OPERAND:
+        return take_operand(arguments, optarg);
+    case 'f':
+        arguments->foreground = true;
+        return 0;
+    case 'c':
+        arguments->only_check = true;
+        return 0;
+    case 'd':
+        arguments->is_on_demand = true;
+        return 0;
+    case 's':
+        arguments->is_sloppy = true;
+        return 0;
+    case 'N':
+        arguments->namespace_path = optarg;
+        return 0;
+    case 'h':
+        print_help();
+        exit(EXIT_SUCCESS);
+    case 'V':
+        puts("mount.ttlfs " TTLFS_VERSION);
+        exit(EXIT_SUCCESS);
+    case ':':
+        return report("'%s' needs a value%s", word, optopt == 'o' ? ", as in -o size=64M" : "");
+    case '?':
+        return report("unknown flag '%s'; see 'ttlfs mount --help'",
+                      optopt ? (char[]){'-', (char)optopt, '\0'} : word);
+    default:
+        return 0;
+    }
+}
+
+/* mount(8) passes --fake on as -f. Only the caller's name tells that from a wish for the
+ * foreground. */
+static bool is_called_by_mount(void)
+{
+    char path[64];
+    char name[32];
+
+    snprintf(path, sizeof path, "/proc/%d/comm", getppid());
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    const bool is_mount = fgets(name, sizeof name, file) && strcmp(name, "mount\n") == 0;
+    return fclose(file) == 0 && is_mount;
+}
+
+static int parse_arguments(struct arguments *arguments, int argc, char **argv)
+{
+    optind = 0;
+    for (int flag; (flag = getopt_long(argc, argv, LETTERS, flags, NULL)) != -1;) {
+        if (take_flag(arguments, flag, argv[optind - 1]) != 0)
+            return -1;
+    }
+    for (int i = optind; i < argc; i++) {
+        if (take_operand(arguments, argv[i]) != 0)
+            return -1;
+    }
+    if (arguments->foreground && arguments->source && is_called_by_mount())
+        arguments->only_check = true;
+    return arguments->directory || arguments->only_check ? 0 : refuse_operands();
 }
 
 int options_parse(struct options *options, int argc, char **argv)
 {
-    *options = (struct options){.root = {.mode = MODE_UNSET, .uid = getuid(), .gid = getgid()}};
-    for (const struct mount_option *option = mount_options; option->name; option++) {
-        if (option->initial && option->parse(options, option->initial) != 0)
-            return report("the default for %s is broken", option->name);
-    }
-    options->has_given_size = false;
-    if (parse_flags(options, argc, argv) != 0)
+    *options = (struct options){0};
+    if (parse_arguments(&options->arguments, argc, argv) != 0 || options_begin(options) != 0)
         return -1;
 
-    const int operands = argc - optind;
-    if (operands < !options->only_check || operands > 2)
-        return report("expected [SOURCE] DIR; see 'mount.ttlfs --help'");
-    options->source = operands == 2 ? argv[optind] : "ttlfs";
-    options->directory = argv[argc - 1];
-
-    if (options->root.mode == MODE_UNSET)
-        options->root.mode = options->allow_other ? S_ISVTX | ACCESSPERMS : S_IRWXU;
-    options->root.mode |= S_IFDIR;
-    return 0;
-}
-
-void options_free(struct options *options)
-{
-    free(options->kernel_options);
+    /* The lists take a second pass, since a later -s changes how they are read. */
+    optind = 0;
+    for (int flag; (flag = getopt_long(argc, argv, LETTERS, flags, NULL)) != -1;) {
+        if (flag == 'o' && options_add(options, optarg) != 0)
+            return -1;
+    }
+    return options_finish(options);
 }

@@ -93,6 +93,7 @@ struct fs {
     struct fuse_buf request;
     enum privilege_rule privilege_rule; /* of that request */
     char path[PATH_MAX];                /* of the mount point */
+    int seal_hold;                      /* see seal_hold; -1 if there is none */
 
     pthread_mutex_t lock;
     struct store *store;

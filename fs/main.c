@@ -1,16 +1,36 @@
 /* mount.ttlfs: the daemon's start and end. */
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "fs/core_dump.h"
 #include "fs/descriptors.h"
 #include "fs/fs.h"
 #include "fs/mountpoint.h"
 #include "fs/report.h"
 
 #define NO_PARENT (-1)
+
+static int failure_status(const struct arguments *arguments)
+{
+    return arguments->source ? STATUS_MOUNT_FAILED : STATUS_FAILED;
+}
+
+static int enter_namespace(const char *path)
+{
+    const int target = open(path, O_RDONLY | O_CLOEXEC);
+    if (target < 0)
+        return report("cannot open the mount namespace %s: %m", path);
+
+    const int result = setns(target, CLONE_NEWNS);
+    if (result != 0)
+        report("cannot enter the mount namespace %s: %m", path);
+    close(target);
+    return result;
+}
 
 /*
  * Forks. The parent exits once the child writes to the returned pipe, or fails if it never does.
@@ -31,7 +51,7 @@ static int fork_daemon(struct options *options)
     }
     close(ready[1]);
     options_free(options);
-    exit(read(ready[0], &byte, 1) == 1 ? EXIT_SUCCESS : STATUS_FAILED);
+    exit(read(ready[0], &byte, 1) == 1 ? EXIT_SUCCESS : failure_status(&options->arguments));
 }
 
 static int detach(const struct fs *fs, int parent)
@@ -107,13 +127,17 @@ static enum loop_end serve(struct fs *fs, int signals, int parent)
 
 static int run(struct fs *fs)
 {
+    const struct arguments *arguments = &fs->options.arguments;
     int parent = NO_PARENT;
 
-    if (fs->options.only_check)
+    if (arguments->only_check)
         return 0;
     if (descriptors_fill() != 0)
         return report("cannot open /dev/null: %m");
-    if (!fs->options.foreground && (parent = fork_daemon(&fs->options)) == NO_PARENT)
+    if (core_dump_forbid() != 0 ||
+        (arguments->namespace_path && enter_namespace(arguments->namespace_path) != 0))
+        return -1;
+    if (!arguments->foreground && (parent = fork_daemon(&fs->options)) == NO_PARENT)
         return -1;
     const int signals = watch_signals();
     if (signals < 0 || mount_begin(fs, create_store) != 0) {
@@ -142,5 +166,5 @@ int main(int argc, char **argv)
     if (fs.store)
         store_free(fs.store);
     options_free(&fs.options);
-    return succeeded ? EXIT_SUCCESS : STATUS_FAILED;
+    return succeeded ? EXIT_SUCCESS : failure_status(&fs.options.arguments);
 }

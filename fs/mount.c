@@ -1,15 +1,15 @@
 /* Getting onto the mount point, with a one-line reason when that fails, and off it again. */
-#include <libgen.h>
+#include <linux/mount.h>
 #include <stdio.h>
-#include <sys/file.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "fs/directories.h"
 #include "fs/fs.h"
 #include "fs/mountpoint.h"
+#include "fs/records.h"
 #include "fs/report.h"
-
-#define LOCK_PATIENCE (5 * SECOND)
-#define LOCK_RETRY    MILLISECOND
+#include "fs/seal.h"
 
 static int check_device(void)
 {
@@ -22,49 +22,11 @@ static int check_device(void)
                   "'--device /dev/fuse --cap-add SYS_ADMIN'");
 }
 
-/* Like mkdir -p. `*made` counts the directories made, which are the last ones in the path. */
-static int make_directories(const char *path, int *made)
+/* Returns how many directories it made, or -1 after a report. */
+static int make_mount_point(const char *path)
 {
-    char parent[PATH_MAX];
-
-    if (mkdir(path, ACCESSPERMS) != 0) {
-        if (errno != ENOENT || *path == '\0')
-            return errno == EEXIST ? 0 : -1;
-        snprintf(parent, sizeof parent, "%s", path);
-        const char *above = dirname(parent);
-        if (strcmp(above, path) == 0 || make_directories(above, made) != 0)
-            return -1;
-        if (mkdir(path, ACCESSPERMS) != 0)
-            return errno == EEXIST ? 0 : -1;
-    }
-    ++*made;
-    return 0;
-}
-
-static void remove_directories(const char *path, int count)
-{
-    char copy[PATH_MAX];
-
-    snprintf(copy, sizeof copy, "%s", path);
-    for (char *each = copy; count > 0 && rmdir(each) == 0; count--)
-        each = dirname(each);
-}
-
-/*
- * Keeps two daemons from both finding the place free. The mount point itself may be a dead mount,
- * so the lock is on its parent; as anybody may lock that, it is not waited for long.
- */
-static int lock_parent(const char *path)
-{
-    char copy[PATH_MAX];
-
-    snprintf(copy, sizeof copy, "%s", path);
-    const int parent = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const int64_t give_up_ns = clock_boot_ns() + LOCK_PATIENCE;
-    while (parent >= 0 && flock(parent, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-           clock_boot_ns() < give_up_ns)
-        (void)nanosleep(&(struct timespec){.tv_nsec = LOCK_RETRY}, NULL);
-    return parent;
+    const int made = directories_make(path, SEALED_MODE, ACCESSPERMS);
+    return made >= 0 ? made : report("cannot make the mount point '%s': %m", path);
 }
 
 static int refuse_to_stack(const char *path)
@@ -83,19 +45,56 @@ static int clear_the_way(const char *path)
     }
     if (state == MOUNT_LIVE)
         return refuse_to_stack(path);
+    /* The last daemon may have removed it, while this one waited for the database. */
+    if (make_mount_point(path) < 0)
+        return -1;
     if (stat(path, &status) != 0)
         return report("cannot mount on %s: %m", path);
     return S_ISDIR(status.st_mode) ? 0 : report("cannot mount on %s: it is not a directory", path);
 }
 
+/* Older versions of libfuse do not know nosymfollow, but root can set it on the finished mount. */
+static bool sets_nosymfollow_itself(const struct options *options)
+{
+    return options->no_symfollow && geteuid() == 0;
+}
+
+static int set_nosymfollow(const char *path)
+{
+    const struct mount_attr change = {.attr_set = MOUNT_ATTR_NOSYMFOLLOW};
+
+    if (syscall(SYS_mount_setattr, AT_FDCWD, path, 0, &change, sizeof change) != 0)
+        return report("cannot make %s nosymfollow: %m", path);
+    return 0;
+}
+
+/* The options for libfuse, in a list to free even after a failure. Returns false without memory. */
+static bool list_fuse_options(const struct options *options, char **list)
+{
+    const char *const items[] = {
+        "subtype=ttlfs,default_permissions,nosuid,nodev",
+        options->allow_other ? "allow_other" : NULL,
+        options->no_atime ? "noatime" : NULL,
+        options->no_symfollow && !sets_nosymfollow_itself(options) ? "nosymfollow" : NULL,
+        options->kernel_options,
+    };
+    const char *source = options->arguments.source;
+    char name[PATH_MAX];
+
+    for (size_t i = 0; i < COUNT_OF(items); i++) {
+        if (items[i] && fuse_opt_add_opt(list, items[i]) != 0)
+            return false;
+    }
+    snprintf(name, sizeof name, "fsname=%s", source ? source : "ttlfs");
+    return fuse_opt_add_opt_escaped(list, name) == 0;
+}
+
 static struct fuse_session *session_new(struct fs *fs)
 {
-    const struct options *options = &fs->options;
     struct fuse_lowlevel_ops operations = {0};
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
     struct fuse_session *session = NULL;
     char *list = NULL;
-    char source[PATH_MAX];
 
     add_greeting_operations(&operations);
     add_name_operations(&operations);
@@ -104,13 +103,8 @@ static struct fuse_session *session_new(struct fs *fs)
     add_metadata_operations(&operations);
     add_control_operations(&operations);
 
-    snprintf(source, sizeof source, "fsname=%s", options->source);
-    if (fuse_opt_add_opt(&list, "subtype=ttlfs,default_permissions,nosuid,nodev") == 0 &&
-        fuse_opt_add_opt_escaped(&list, source) == 0 &&
-        (!options->allow_other || fuse_opt_add_opt(&list, "allow_other") == 0) &&
-        (!options->kernel_options || fuse_opt_add_opt(&list, options->kernel_options) == 0) &&
-        fuse_opt_add_arg(&arguments, "ttlfs") == 0 && fuse_opt_add_arg(&arguments, "-o") == 0 &&
-        fuse_opt_add_arg(&arguments, list) == 0)
+    if (list_fuse_options(&fs->options, &list) && fuse_opt_add_arg(&arguments, "ttlfs") == 0 &&
+        fuse_opt_add_arg(&arguments, "-o") == 0 && fuse_opt_add_arg(&arguments, list) == 0)
         session = fuse_session_new(&arguments, &operations, sizeof operations, fs);
     fuse_opt_free_args(&arguments);
     free(list);
@@ -121,6 +115,8 @@ static const char *cure_for(const char *complaint)
 {
     if (strstr(complaint, "user_allow_other"))
         return "; add that line to the file, or leave allow_other out";
+    if (strstr(complaint, "nosymfollow"))
+        return "; with this version of libfuse, only root can have that option";
     if (strstr(complaint, "exec fusermount3"))
         return "; install the fuse3 package";
     if (strstr(complaint, "write access"))
@@ -149,30 +145,83 @@ static int attach(struct fs *fs, const char *path)
     return report("cannot mount on %s: %s%s", path, complaint, cure_for(complaint));
 }
 
+static int attach_to_sealed(struct fs *fs)
+{
+    int seal;
+
+    if (seal_lift(fs->path, &seal) != 0)
+        return -1;
+    fs->seal_hold = seal_hold(fs->path);
+    const int result = attach(fs, fs->path);
+    seal_restore(seal);
+    return result;
+}
+
+/* The lock keeps two daemons from both finding the place free. */
+static int take_place(struct fs *fs)
+{
+    const int lock = directory_lock_parent(fs->path);
+    const int result = clear_the_way(fs->path) == 0 ? attach_to_sealed(fs) : -1;
+
+    if (lock >= 0)
+        close(lock);
+    if (result != 0 || !sets_nosymfollow_itself(&fs->options) || set_nosymfollow(fs->path) == 0)
+        return result;
+    mount_end(fs);
+    return -1;
+}
+
+static int mount_with_records(struct fs *fs, const struct records *records,
+                              int (*prepare)(struct fs *fs))
+{
+    struct options *options = &fs->options;
+    const bool is_on_demand = options->arguments.is_on_demand;
+    int recalled = 0;
+
+    if (is_on_demand && !options_outlive_mount(options))
+        recalled = records_recall(records, fs->path, options);
+    if (recalled < 0)
+        return -1;
+    /* Callers that come together take turns, or all but one would wait in vain for the database. */
+    if (is_on_demand && options_outlive_mount(options) && records->directory >= 0)
+        directory_lock(records->directory);
+    if (mountpoint_state(fs->path) == MOUNT_LIVE)
+        return refuse_to_stack(fs->path);
+    if (prepare(fs) != 0 || take_place(fs) != 0)
+        return -1;
+
+    report_adding("");
+    if (!recalled)
+        records_update(records, fs->path, options);
+    return 0;
+}
+
+static int mount_resolved(struct fs *fs, int (*prepare)(struct fs *fs))
+{
+    const struct records records = records_open(options_outlive_mount(&fs->options));
+    const int result = mount_with_records(fs, &records, prepare);
+
+    records_close(&records);
+    return result;
+}
+
 int mount_begin(struct fs *fs, int (*prepare)(struct fs *fs))
 {
-    const char *directory = fs->options.directory;
-    char *path = fs->path;
-    int made = 0;
-    int result;
+    const char *directory = fs->options.arguments.directory;
 
     if (check_device() != 0)
         return -1;
-    if (mountpoint_resolve(directory, path) != 0 &&
-        (errno != ENOENT || make_directories(directory, &made) != 0 ||
-         mountpoint_resolve(directory, path) != 0)) {
-        result = report("cannot make the mount point '%s': %m", directory);
-    } else {
-        result = mountpoint_state(path) == MOUNT_LIVE ? refuse_to_stack(path) : prepare(fs);
-    }
-    if (result == 0) {
-        const int lock = lock_parent(path);
-        result = clear_the_way(path) == 0 ? attach(fs, path) : -1;
-        if (lock >= 0)
-            close(lock);
-    }
+    if (mountpoint_resolve(directory, fs->path) == 0)
+        return mount_resolved(fs, prepare);
+
+    const int made = make_mount_point(directory);
+    if (made < 0)
+        return -1;
+    const int result = mountpoint_resolve(directory, fs->path) == 0
+                           ? mount_resolved(fs, prepare)
+                           : report("cannot make the mount point '%s': %m", directory);
     if (result != 0)
-        remove_directories(directory, made);
+        directories_remove(directory, made);
     return result;
 }
 
@@ -181,4 +230,8 @@ void mount_end(struct fs *fs)
     fuse_session_unmount(fs->session);
     fuse_session_destroy(fs->session);
     free(fs->request.mem);
+    if (fs->seal_hold < 0)
+        return;
+    close(fs->seal_hold);
+    seal_remove(fs->path);
 }

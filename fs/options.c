@@ -149,17 +149,32 @@ static int parse_allow_other(struct options *options, const char *text)
     return *text ? -EINVAL : 0;
 }
 
-/* No shell expands a tilde in the middle of a list of options. */
+/* The daemon leaves its working directory, and a later mount may reuse the path. */
+static int parse_absolute_path(const char *text, char absolute[static PATH_MAX])
+{
+    char path[PATH_MAX];
+    char directory[PATH_MAX] = "";
+    const int error = *text ? parse_path(text, path) : -EINVAL;
+
+    if (error)
+        return error;
+    if (*path != '/' && !getcwd(directory, sizeof directory))
+        return -errno;
+    const char *separator = strlen(directory) > 1 ? "/" : "";
+    if (snprintf(absolute, PATH_MAX, "%s%s%s", directory, separator, path) >= PATH_MAX)
+        return -ERANGE;
+    return 0;
+}
+
 static int parse_persist(struct options *options, const char *text)
 {
-    const bool is_at_home = strncmp(text, "~/", 2) == 0;
-    const char *start = is_at_home ? getenv("HOME") : "";
+    const int error = parse_absolute_path(text, options->persist_path);
+    return !error && strchr(text, '\0')[-1] == '/' ? -EINVAL : error;
+}
 
-    if (!*text || !start || strchr(text, '\0')[-1] == '/')
-        return -EINVAL;
-    return snprintf(options->persist_path, PATH_MAX, "%s%s", start, text + is_at_home) < PATH_MAX
-               ? 0
-               : -ERANGE;
+bool options_outlive_mount(const struct options *options)
+{
+    return *options->persist_path;
 }
 
 #define A_DURATION "a duration above 0 and up to 100 years, such as 30s, 5m (not 5M) or 1h30m"

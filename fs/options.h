@@ -12,11 +12,19 @@ enum expiry_mode {
     EXPIRY_LAZY,
 };
 
-struct options {
-    const char *source;
+/* The command line, apart from its lists of options. */
+struct arguments {
+    const char *source; /* or null: mount(8) always gives one */
     const char *directory;
+    const char *namespace_path; /* of the mount namespace to mount in, or null */
     bool foreground;
     bool only_check;
+    bool is_on_demand;
+    bool is_sloppy; /* Unknown options are passed over. */
+};
+
+struct options {
+    struct arguments arguments;
 
     struct store_settings store;
     bool has_given_size;
@@ -25,8 +33,14 @@ struct options {
     struct defaults root_defaults;
     struct node_spec root;
     bool allow_other;
-    char persist_path[PATH_MAX]; /* or empty */
-    char *kernel_options;        /* owned: the generic ones that the kernel acts on */
+    bool no_atime;
+    bool no_symfollow;
+    char persist_path[PATH_MAX]; /* absolute, or empty */
+    char *kernel_options;        /* owned: the generic ones that libfuse passes on */
+
+    /* Owned: the options that were given and have an effect, each ended by a NUL. */
+    char *given;
+    size_t given_length;
 };
 
 struct mount_option {
@@ -48,6 +62,20 @@ const struct mount_option *option_find(const char *name);
 /* What the option takes, in words. `text` may be used for them. */
 const char *option_accepts(const struct mount_option *option, char *text, size_t size);
 
-/* Returns 0, or -1 after a report. Exits after --help and --version. */
+/* Whether such a mount leaves something for the next one to come back to. */
+bool options_outlive_mount(const struct options *options);
+
+/* The rest return 0, or -1 after a report. Either way the options must be freed. */
+
+/* Reads the command line. Exits after --help and --version. */
 int options_parse(struct options *options, int argc, char **argv);
+
+/* Its steps: set the defaults, add each list with commas, and settle what depends on them all. */
+int options_begin(struct options *options);
+int options_add(struct options *options, const char *list);
+int options_finish(struct options *options);
+
+/* Starts again from the `given` of an earlier mount, which it cuts up. Keeps `arguments`. */
+int options_replace(struct options *options, char *items, size_t length);
+
 void options_free(struct options *options);

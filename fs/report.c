@@ -38,7 +38,10 @@ void report_to_syslog(void)
     uses_syslog = true;
 }
 
-void report_adding(const char *consequence)
+const char *report_adding(const char *consequence)
 {
+    const char *last = ending;
+
     ending = consequence;
+    return last;
 }

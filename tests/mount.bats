@@ -157,6 +157,41 @@ kill_daemon() {
     refute is_mounted
 }
 
+@test "root's mount point goes with its mount, however that ends, if ttlfs made it" {
+    need_root
+    mount_fs
+    unmount_fs
+    assert_error ENOENT touch "$M/key"
+    mount_fs
+    kill_daemon
+    mount_fs
+    umount "$M"
+    wait_until is_gone "$M"
+    mount_fs
+    kill_daemon
+    unmount_fs
+    assert is_gone "$M"
+    mkdir "$M"
+    mount_fs
+    unmount_fs
+    assert [ -d "$M" ]
+}
+
+@test "a mount point stays while another namespace has a mount on it" {
+    make_namespace
+    inside ttlfs mount "$M"
+    inside touch "$M/key"
+    mount_fs
+    unmount_fs
+    inside test -f "$M/key"
+}
+
+@test "the daemon's limit on cores is 1 byte, which stops a pipe as well as a file" {
+    [[ $(ulimit -Hc) != 0 ]] || skip "needs a hard limit above 0"
+    mount_fs
+    assert grep -qE '^Max core file size +1 +1 ' "/proc/$(counter pid)/limits"
+}
+
 @test "the daemon does not keep its caller's lock" {
     timeout 20 flock lock ttlfs mount "$M"
     flock --nonblock lock true

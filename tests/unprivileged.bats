@@ -123,3 +123,64 @@ as_stranger() {
     run -1 as_stranger setfattr -n user.ttl -v 1 "$M"
     as_user test -f "$M/key"
 }
+
+@test "a mount point that ttlfs made takes no files after an unmount, a crash or a failure" {
+    prepare
+    as_user ttlfs mount "$M"
+    as_user ttlfs umount "$M"
+    assert_error EACCES as_user touch "$M/key"
+
+    TTLFS_DIR=$M as_user ttlfs dir
+    pid=$(as_user sed -n 's/^pid //p' "$M/.ttlfs/stats")
+    kill -KILL "$pid"
+    wait_until has_exited "$pid"
+    as_user fusermount3 -u "$M"
+    assert_error EACCES as_user touch "$M/key"
+
+    run -125 as_user ttlfs mount "$M" -o context=nonsense
+    assert_error EACCES as_user touch "$M/key"
+    as_user rmdir "$M"
+}
+
+@test "a mount point that a killed daemon left writable is closed by the next" {
+    prepare
+    as_user ttlfs mount "$M"
+    as_user ttlfs umount "$M"
+    chmod u+w "$M"
+    as_user ttlfs mount "$M"
+    as_user ttlfs umount "$M"
+    assert_error EACCES as_user touch "$M/key"
+}
+
+@test "a directory below a closed mount point brings that mount back" {
+    prepare
+    as_user ttlfs mount "$M"
+    as_user ttlfs umount "$M"
+    TTLFS_DIR=$M/below as_user ttlfs dir
+    as_user test -d "$M/.ttlfs" -a -d "$M/below"
+}
+
+@test "a mount point of the user's own making keeps its mode" {
+    prepare
+    as_user mkdir -m 700 "$M"
+    as_user ttlfs mount "$M"
+    as_user ttlfs umount "$M"
+    assert_equal "$(stat -c %a "$M")" 700
+}
+
+@test "where no limit stops a core, the daemon is not dumpable" {
+    need_root
+    prepare
+    touch pattern
+    inside mount --bind "$T/pattern" /proc/sys/kernel/core_pattern
+    # The files in /proc of a process that is not dumpable are root's.
+    for each in "core 0 nobody" "|/bin/true 1 nobody" "|/bin/true 0 root" "@/run/cores 1 root"; do
+        read -r pattern limit owner <<<"$each"
+        echo "$pattern" >pattern
+        as_user prlimit --core="$limit" ttlfs mount "$M"
+        pid=$(as_user sed -n 's/^pid //p' "$M/.ttlfs/stats")
+        assert_equal "$pattern $limit $(stat -c %U "/proc/$pid/mem")" "$pattern $limit $owner"
+        : <"/proc/$pid/mem"
+        as_user ttlfs umount "$M"
+    done
+}

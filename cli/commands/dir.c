@@ -1,4 +1,5 @@
 /* ttlfs dir: the default mount's path, for scripts that use plain files. */
+#include "cli/database.h"
 #include "cli/place.h"
 
 static int run(const struct invocation *invocation)
@@ -9,6 +10,7 @@ static int run(const struct invocation *invocation)
     (void)invocation;
     if (place_default(path, true) != 0 || place_open_or_mount(&place, path) != 0)
         return STATUS_FAILED;
+    database_warn_if_lacking(path);
     puts(path);
     return EXIT_SUCCESS;
 }

@@ -1,7 +1,5 @@
-/* ttlfs mount: starts the daemon, which is a program of its own so that this one starts fast. */
-#include <libgen.h>
-#include <sys/wait.h>
-
+/* ttlfs mount: becomes the daemon. */
+#include "cli/daemon.h"
 #include "cli/place.h"
 
 enum {
@@ -14,39 +12,6 @@ static const struct flag flags[] = {
     [OPTIONS] = {"options", 'o', "OPTIONS", "Mount options, separated by commas"},
     {NULL, 0, NULL, NULL},
 };
-
-/* Replaces this process, or returns the status to exit with. */
-static int daemon_exec(const char *const *arguments)
-{
-    static const char *const places[] = {"", "/../sbin"};
-    char self[PATH_MAX];
-    char path[PATH_MAX + sizeof "/../sbin/" DAEMON];
-
-    /* Beside this program, or installed with it: cron's PATH has no sbin. */
-    if (realpath("/proc/self/exe", self)) {
-        const char *directory = dirname(self);
-        for (size_t i = 0; i < COUNT_OF(places); i++) {
-            snprintf(path, sizeof path, "%s%s/" DAEMON, directory, places[i]);
-            execv(path, (char *const *)arguments);
-        }
-    }
-    execvp(DAEMON, (char *const *)arguments);
-    report("cannot run " DAEMON ": %m; build or install it beside ttlfs");
-    return errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-}
-
-int daemon_run(const char *const *arguments)
-{
-    const pid_t child = fork();
-    int status;
-
-    if (child == 0)
-        _exit(daemon_exec(arguments));
-    if (child < 0)
-        return FAIL("cannot start " DAEMON ": %m");
-    return waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status)
-                                                               : STATUS_FAILED;
-}
 
 /* The daemon has the table of mount options. */
 static int help(void)

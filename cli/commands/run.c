@@ -1,5 +1,6 @@
 /* ttlfs run: replays a command's stored result, or runs it. A hit is one open and one read. */
 #include "cli/run/run.h"
+#include "cli/database.h"
 #include "fs/descriptors.h"
 
 static const struct flag flags[] = {
@@ -144,6 +145,7 @@ static int run_main(const struct invocation *invocation)
     report_adding("");
     if (!has_cache)
         return serve_without_cache(&run);
+    database_warn_if_lacking(run.directory);
 
     run.input_is_in_key = flag_value(invocation, RUN_STDIN);
     run.input = run.input_is_in_key ? INPUT_SOME : input_inspect();

@@ -6,6 +6,7 @@
 #include "cli/place.h"
 #include "cli/watch.h"
 #include "fs/progress.h"
+#include "fs/seal.h"
 
 #define PATIENCE_MS 30000
 
@@ -112,6 +113,8 @@ static int run(const struct invocation *invocation)
     struct pollfd daemon = {.fd = watch_daemon(&stats), .events = POLLIN};
     if (unmount(mount, state == MOUNT_DEAD) != 0)
         return STATUS_FAILED;
+    if (state == MOUNT_DEAD) /* A live daemon does this as it ends. */
+        seal_remove(mount);
     if (daemon.fd >= 0 && poll(&daemon, 1, PATIENCE_MS) <= 0)
         return FAIL("%s is unmounted, but its daemon is still running: a bind mount or another "
                     "mount namespace must be using it",

@@ -1,0 +1,41 @@
+/*
+ * A process that is not dumpable is also closed to its own user, who can then neither debug it nor
+ * see its files in /proc. So that is the last resort, where a resource limit will not do.
+ */
+#include "fs/core_dump.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "fs/report.h"
+
+/* The first character of the kernel's pattern for cores says where they go. */
+enum {
+    TO_PIPE = '|',
+    TO_SOCKET = '@',
+};
+
+static int destination(void)
+{
+    FILE *pattern = fopen("/proc/sys/kernel/core_pattern", "re");
+    if (!pattern)
+        return TO_SOCKET; /* the worst case */
+
+    const int first = fgetc(pattern);
+    return fclose(pattern) == 0 ? first : TO_SOCKET;
+}
+
+int core_dump_forbid(void)
+{
+    /* A pipe ignores every limit but 1, which is also too small for a file. A socket ignores all.
+     */
+    const bool is_limit_one = setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) == 0;
+    const int where = destination();
+
+    /* What keeps the limit from being 1 is a hard limit of 0, which is enough for a file. */
+    if (where != TO_SOCKET && (is_limit_one || where != TO_PIPE))
+        return 0;
+    return prctl(PR_SET_DUMPABLE, 0) == 0 ? 0 : report("cannot turn off core dumps: %m");
+}
