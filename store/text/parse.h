@@ -15,6 +15,12 @@
 
 #define LONGEST_DURATION (36525 * DAY) /* 100 years */
 
+/*
+ * From this many seconds on, a number is taken for a Unix time, and below it for a duration. It is
+ * September 2001 as the one, and nearly 32 years as the other.
+ */
+#define LEAST_UNIX_SECONDS 1000000000
+
 /* Holds any formatted duration or date. */
 #define TIME_TEXT_SIZE 40
 
@@ -29,10 +35,20 @@ enum condition {
 /* Cuts a final " nx", " xx", " gt" or " lt" off trimmed text, and returns its condition or 0. */
 unsigned take_condition(char *text);
 
-/* "30", "1.5", "250ms", "1h30m", "2 Hours". "never" gives NEVER. */
+/*
+ * "30", "1.5", "250ms", "+1h30m", "1 hour, 30 minutes", "1:30:00", "PT1H30M". "never" and "forever"
+ * give NEVER. A Unix time is refused.
+ */
 int parse_duration(const char *text, int64_t *duration_ns);
 
-/* ISO 8601 or RFC 3339 with a zone, Unix seconds, or "+" and a duration. "never" gives NEVER. */
+/* Whether text that was given as a duration counts so many seconds that it must be a Unix time. */
+bool is_unix_time(const char *text);
+
+/*
+ * A date with UTC or an offset as its zone: ISO 8601, or in English as date, mail, HTTP and openssl
+ * write it. Or a Unix time in s, ms, us or ns, or "+" and a duration. "never" and "forever" give
+ * NEVER, and -ERANGE always means a date that is too far ahead.
+ */
 int parse_date(const char *text, int64_t now_wall_ns, int64_t *wall_ns);
 
 /* "4096", "64M", "1.5GiB", or a share of `whole_bytes` such as "25%". */
@@ -59,7 +75,10 @@ char *text_trim(char *text);
 /* Makes text of what a program wrote, less final white space and NULs. It must not be empty. */
 int text_from_bytes(const char *bytes, size_t length, char *text, size_t capacity);
 
-/* Exact seconds, such as "300" or "0.25", or "never". */
+/*
+ * Exact seconds, such as "300" or "0.25", or "never". A number that could pass for a Unix time gets
+ * a "+", so that it is still a number, and parse_duration takes it back.
+ */
 void format_duration(int64_t duration_ns, char text[static TIME_TEXT_SIZE]);
 
 /* "2027-01-02T15:04:05.123Z" */

@@ -20,6 +20,22 @@ char scan_one_of(const char **text, const char *choices)
     return *(*text)++;
 }
 
+bool scan_word(const char **text, const char *word)
+{
+    return scan_unit(text, (const struct unit[]){{word, 0}, {NULL, 0}});
+}
+
+bool scan_digits(const char **text, int width, int most, int *number)
+{
+    *number = 0;
+    for (int i = 0; i < width; i++, ++*text) {
+        if (!isdigit((unsigned char)**text))
+            return false;
+        *number = *number * 10 + (**text - '0');
+    }
+    return *number <= most;
+}
+
 bool scan_number(const char **text, long double *number)
 {
     const char *rest = *text;
@@ -86,6 +102,11 @@ bool text_is(const char *text, const char *word)
         return false;
     text += length;
     return scan_end(&text);
+}
+
+bool text_is_never(const char *text)
+{
+    return text_is(text, "never") || text_is(text, "forever");
 }
 
 char *text_trim(char *text)
