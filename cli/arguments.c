@@ -1,4 +1,5 @@
 /* A subcommand's command line: its table of flags drives both getopt and --help. */
+#include <ctype.h>
 #include <getopt.h>
 
 #include "cli/cli.h"
@@ -69,7 +70,56 @@ static size_t flag_index(const struct command *command, int found)
 /* A negative number is an operand: no flag is a digit. */
 static bool is_negative_number(const char *argument)
 {
-    return argument && argument[0] == '-' && argument[1] >= '0' && argument[1] <= '9';
+    return argument[0] == '-' && argument[1] >= '0' && argument[1] <= '9';
+}
+
+/* Whether getopt would take the word for one of the command's flags, or for the start of one. */
+static bool names_a_flag(const struct getopt_tables *tables, const char *word)
+{
+    if (word[0] != '-' || word[1] == '\0')
+        return false;
+    if (word[1] != '-')
+        return isalpha((unsigned char)word[1]) && strchr(tables->letters, word[1]) && !word[2];
+
+    const char *name = word + strlen("--");
+    const size_t length = strcspn(name, "=");
+    for (const struct option *each = tables->names; each->name && length > 0; each++) {
+        if (strncmp(each->name, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the next operand is free text, such as a value to store. */
+static bool awaits_any_text(const struct command *command, const struct invocation *parsed)
+{
+    return command->ends_with_any_text && parsed->operand_count == command->most_operands - 1;
+}
+
+/* Whether the word is an operand whatever getopt would make of it. */
+static bool is_plain_operand(const struct command *command, const struct getopt_tables *tables,
+                             const struct invocation *parsed, const char *word)
+{
+    if (!word || strcmp(word, "--") == 0)
+        return false;
+    return is_negative_number(word) ||
+           (awaits_any_text(command, parsed) && !names_a_flag(tables, word));
+}
+
+/* In `set KEY "$value"`, a value that spells a flag must not pass for that flag in silence. */
+static bool is_flag_or_text(const struct command *command, const struct getopt_tables *tables,
+                            const struct invocation *parsed, char *const *word)
+{
+    return awaits_any_text(command, parsed) && word[0] && !word[1] &&
+           word[-1] == parsed->operands[parsed->operand_count - 1] && names_a_flag(tables, word[0]);
+}
+
+static int add_use(const struct command *command, struct invocation *parsed, size_t flag)
+{
+    if (command->single_flags & 1U << flag && flag_value(parsed, flag))
+        return report("%s: --%s may be given only once", command->name, command->flags[flag].name);
+    parsed->uses[parsed->use_count++] = (struct flag_use){flag, optarg ? optarg : ""};
+    return 0;
 }
 
 /* Returns 0, 1 if help was asked for, or -1 after a report. */
@@ -81,11 +131,15 @@ static int parse(const struct command *command, int argc, char **argv, struct in
     build_tables(command, &tables);
     for (;;) {
         argument = argv[optind];
-        const bool is_number = optind > 1 && is_negative_number(argument);
+        if (is_flag_or_text(command, &tables, parsed, &argv[optind]))
+            return report("%s: '%s' could be an option or the value; put an option before the "
+                          "path, or for a value put -- before the path",
+                          command->name, argument);
+        const bool is_plain = optind > 1 && is_plain_operand(command, &tables, parsed, argument);
         const int found =
-            is_number ? AN_OPERAND : getopt_long(argc, argv, tables.letters, tables.names, NULL);
+            is_plain ? AN_OPERAND : getopt_long(argc, argv, tables.letters, tables.names, NULL);
 
-        optind += is_number;
+        optind += is_plain;
         if (found == AN_OPERAND && command->program == PROGRAM_REQUIRED) {
             optind--;
             break;
@@ -101,15 +155,14 @@ static int parse(const struct command *command, int argc, char **argv, struct in
                           command->name);
         if (found == AN_OPERAND)
             parsed->operands[parsed->operand_count++] = argv[optind - 1];
-        else
-            parsed->uses[parsed->use_count++] =
-                (struct flag_use){flag_index(command, found), optarg ? optarg : ""};
+        else if (add_use(command, parsed, flag_index(command, found)) != 0)
+            return -1;
     }
 
     /* A "--" that comes before the operands only ends the options. */
-    const bool ended_by_dashes = argument && strcmp(argument, "--") == 0;
+    parsed->has_dashes = argument && strcmp(argument, "--") == 0;
     if (command->program != PROGRAM_NONE && parsed->operand_count >= command->least_operands &&
-        (ended_by_dashes || command->program == PROGRAM_REQUIRED)) {
+        (parsed->has_dashes || command->program == PROGRAM_REQUIRED)) {
         parsed->program = &argv[optind];
         return optind < argc ? 0 : report("%s: the command to run is missing", command->name);
     }
@@ -165,16 +218,61 @@ const char *flag_value(const struct invocation *invocation, size_t flag)
     return NULL;
 }
 
+static int read_date(const char *text)
+{
+    struct instant now = {0};
+
+    clock_update(&now);
+    return parse_date(text, now.wall_ns, &(int64_t){0});
+}
+
+static int explain_duration(const char *what, const char *text, int error)
+{
+    if (is_unix_time(text) || (error == -EINVAL && read_date(text) != -EINVAL))
+        return report("%s: '%s' is a point in time, not a duration; give that to "
+                      "'ttlfs set --expires', user.expires or $TTLFS_EXPIRES_FILE",
+                      what, text);
+    if (error == -ERANGE)
+        return report("%s: '%s' is over 100 years; 'never' means no limit", what, text);
+    if (strchr(text, ':'))
+        return report("%s: '%s' is not a duration; write all of H:MM:SS, or units as in 1h30m",
+                      what, text);
+    if (strchr(text, 'M'))
+        return report("%s: '%s' is not a duration; M might mean months, so write m or min", what,
+                      text);
+    return report("%s: '%s' is not a duration, such as 30s, 5m or 1h30m", what, text);
+}
+
 int read_duration(const char *what, const char *text, bool allow_zero, int64_t *duration_ns)
 {
     const int error = parse_duration(text, duration_ns);
 
-    if (error == -ERANGE)
-        return report("%s: '%s' is over 100 years; 'never' means no limit", what, text);
-    if (error && strchr(text, 'M'))
-        return report("%s: '%s' is not a duration; M might mean months, so write m or min", what,
-                      text);
     if (error)
-        return report("%s: '%s' is not a duration, such as 30s, 5m or 1h30m", what, text);
+        return explain_duration(what, text, error);
     return *duration_ns > 0 || allow_zero ? 0 : report("%s: '%s' must be above zero", what, text);
+}
+
+int check_date(const char *what, const char *text)
+{
+    const int error = read_date(text);
+
+    if (error == -ERANGE)
+        return report("%s: '%s' is over 100 years away", what, text);
+    if (error)
+        return report("%s: '%s' is not a date with UTC or an offset as its zone, such as "
+                      "2027-01-02T15:04:05Z, nor a Unix time, nor + and a duration",
+                      what, text);
+    return 0;
+}
+
+int read_path(const char *what, const char *text, char path[static PATH_MAX])
+{
+    const int error = parse_path(text, path);
+
+    if (error == -ERANGE)
+        return report("%s: %s", what, strerror(ENAMETOOLONG));
+    if (error)
+        return report("%s: '%s' names no user's home; for a file of that name, put ./ first", what,
+                      text);
+    return 0;
 }

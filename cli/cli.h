@@ -43,7 +43,8 @@ struct invocation {
     size_t use_count;
     char **operands; /* ends with null */
     int operand_count;
-    char **program; /* what follows "--" for a command that runs one, or null */
+    char **program;  /* what follows "--" for a command that runs one, or null */
+    bool has_dashes; /* Its options were ended by "--". */
 };
 
 enum program_rule {
@@ -57,8 +58,10 @@ struct command {
     const char *synopsis;
     const char *summary;
     const struct flag *flags; /* ends with a null name; may be null */
+    unsigned single_flags;    /* a bit for each that is refused twice; of others, the last counts */
     int least_operands;
     int most_operands;
+    bool ends_with_any_text; /* Its last operand may start with a dash, unless it is a flag. */
     enum program_rule program;
     int (*help)(void); /* null for the help that the rest of this makes */
     int (*run)(const struct invocation *invocation);
@@ -75,6 +78,12 @@ const char *flag_value(const struct invocation *invocation, size_t flag);
 /* Reads a flag's or an operand's duration; `what` names it. Returns 0, or -1 after a report. */
 int read_duration(const char *what, const char *text, bool allow_zero, int64_t *duration_ns);
 
+/* The same for a date, of which the caller needs only to know that it is one. */
+int check_date(const char *what, const char *text);
+
+/* The same for a path, whose tilde no shell expands in --flag=~/path. */
+int read_path(const char *what, const char *text, char path[static PATH_MAX]);
+
 /* io.c */
 
 #define CHUNK_BYTES (128 * 1024)
@@ -84,6 +93,9 @@ typedef bool chunk_taker(void *context, int stream, const char *data, size_t len
 
 /* Returns false with errno set. */
 bool write_all(int file, const void *data, size_t length);
+
+/* fsetxattr with text, or nothing if `value` is null. Returns false with errno set. */
+bool set_attribute(int file, const char *name, const char *value, int flags);
 
 /* Reads standard input to its end. Returns 0, or -1 if that failed or `take` refused. */
 int drain_input(chunk_taker *take, void *context);
@@ -118,8 +130,8 @@ int die_by_signal(int number);
 /* walk.c */
 
 struct walked {
-    const char *path;        /* from the top of the walk */
-    const char *access_path; /* from the working directory, during the visit */
+    const char *path; /* from the top of the walk; it may be too long for a system call */
+    const char *name; /* in the working directory, during the visit; "." for the top */
     const struct stat *status;
 };
 

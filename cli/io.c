@@ -1,5 +1,6 @@
-/* Moving bytes between descriptors. */
+/* Reading and writing through descriptors. */
 #include <poll.h>
+#include <sys/xattr.h>
 
 #include "cli/cli.h"
 
@@ -32,6 +33,11 @@ bool write_all(int file, const void *data, size_t length)
         }
     }
     return true;
+}
+
+bool set_attribute(int file, const char *name, const char *value, int flags)
+{
+    return !value || fsetxattr(file, name, value, strlen(value), flags) == 0;
 }
 
 int drain_input(chunk_taker *take, void *context)

@@ -78,14 +78,23 @@ struct event {
 
 enum feed_result {
     FEED_EVENT,
-    FEED_EMPTY, /* only under O_NONBLOCK */
+    FEED_EMPTY, /* for now */
     FEED_ENDED,
     FEED_FAILED, /* with errno set */
 };
 
-/* `flags` is 0 or O_NONBLOCK. Returns false with errno set. Either way the feed can be closed. */
-bool feed_open(struct feed *feed, const char *mount, int flags);
+/* Returns false with errno set. Either way the feed can be closed. */
+bool feed_open(struct feed *feed, const char *mount);
+
+/*
+ * Never waits. A read that did would be a request left unanswered in the daemon, and a kernel that
+ * limits how long those may take would abort the whole mount.
+ */
 enum feed_result feed_next(struct feed *feed, struct event *event);
+
+/* After FEED_EMPTY: waits until there may be more. Returns false with errno set. */
+bool feed_wait(const struct feed *feed);
+
 void feed_close(struct feed *feed);
 
 /* Reports why a feed would not open, and returns the status to exit with. */

@@ -1,5 +1,6 @@
 /* Reading .ttlfs/events, whose lines are "TIME CAUSE PATH". */
 #include <ctype.h>
+#include <poll.h>
 
 #include "cli/watch.h"
 
@@ -46,9 +47,9 @@ static bool parse(char *line, struct event *event)
     return event->cause >= 0;
 }
 
-bool feed_open(struct feed *feed, const char *mount, int flags)
+bool feed_open(struct feed *feed, const char *mount)
 {
-    *feed = (struct feed){.stream = watch_open_stream(mount, "events", flags)};
+    *feed = (struct feed){.stream = watch_open_stream(mount, "events", O_NONBLOCK)};
     return feed->stream;
 }
 
@@ -72,6 +73,13 @@ enum feed_result feed_next(struct feed *feed, struct event *event)
     if (feof(feed->stream))
         return FEED_ENDED;
     return errno == EAGAIN || errno == EINTR ? FEED_EMPTY : FEED_FAILED;
+}
+
+bool feed_wait(const struct feed *feed)
+{
+    struct pollfd events = {.fd = fileno(feed->stream), .events = POLLIN};
+
+    return poll(&events, 1, -1) >= 0 || errno == EINTR;
 }
 
 void feed_close(struct feed *feed)

@@ -9,8 +9,8 @@ shift 3
 
 limits=$(ttlfs dir)/limits
 mkdir -p "$limits"
-setfattr -n user.pin -v 1 "$limits" # An evicted counter would start again from zero.
 
+# incr pins the counter, so eviction cannot end a window early.
 calls=$(ttlfs incr --ttl "$window" "$limits/$name")
 [ "$calls" -le "$limit" ] && exec "$@"
 echo "$name: more than $limit calls in $window" >&2

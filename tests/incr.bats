@@ -28,13 +28,48 @@ load scripting
     sort -n out | cmp - <(seq 200)
 }
 
-@test "the TTL is set only when the counter is made" {
+@test "--ttl leaves a deadline that the counter has" {
     prepare
     ttlfs incr --ttl 5m "$M/n"
     assert_ttl "$M/n" 300
     deadline=$(deadline_ms "$M/n")
     ttlfs incr --ttl 1h "$M/n"
     assert_prints "$deadline" deadline_ms "$M/n"
+}
+
+@test "--ttl gives a deadline to a counter that has none, and not to other text" {
+    prepare
+    ttlfs incr "$M/n" -1
+    assert_prints 0 ttlfs incr --ttl 5m "$M/n"
+    assert_ttl "$M/n" 300
+    echo text >"$M/text"
+    run -125 ttlfs incr --ttl 5m "$M/text"
+    assert_no_ttl "$M/text"
+}
+
+@test "a counter with a deadline outlasts eviction" {
+    prepare size=1M
+    mkdir "$M/dir"
+    set_ttl 1h "$M/dir"
+    ttlfs incr --ttl 1h "$M/own"
+    ttlfs incr "$M/dir/inherited"
+    ttlfs incr "$M/late"
+    ttlfs incr --ttl 1h "$M/late" 0
+    flood
+    for counter in own dir/inherited late; do
+        assert_prints 2 ttlfs incr "$M/$counter"
+    done
+}
+
+@test "a counter with no deadline, or with --no-pin, can be evicted" {
+    prepare size=1M
+    mkdir "$M/dir"
+    ttlfs incr "$M/dir/lasting"
+    ttlfs incr --ttl 1h --no-pin "$M/dir/unpinned"
+    ttlfs incr "$M/dir/late"
+    ttlfs incr --ttl 1h --no-pin "$M/dir/late"
+    flood
+    assert_names "$M/dir"
 }
 
 @test "counting does not renew a directory's TTL, even when the number gets shorter" {

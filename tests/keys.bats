@@ -132,6 +132,42 @@ load scripting
     assert_prints z tail -1 out
 }
 
+@test "ls goes on where it was, if a directory is moved while it is inside" {
+    prepare
+    mkdir -p "$M"/{a/b,elsewhere}
+    call make-keys "$M/a/b" 4000
+    touch "$M/a/c"
+    ttlfs ls "$M/a" | {
+        read -r _
+        mv "$M/a/b" "$M/elsewhere"
+        cut -f4 >out
+    }
+    assert_prints c tail -1 out
+}
+
+@test "ls, ttl -r and flush walk the deepest tree of the longest names, with few descriptors" {
+    prepare
+    printf -v name '%0255d' 0
+    printf -v stride "$name/%.0s" {1..8}
+    # A shell would keep the whole path, so each stride is made through a descriptor.
+    exec 7<"$M"
+    for _ in {1..511}; do
+        env --chdir=/dev/fd/7 mkdir -p "$stride"
+        exec 8<"/dev/fd/7/$stride" 7<&8 8<&-
+    done
+    env --chdir=/dev/fd/7 mkdir -p "${stride#*/}"
+    touch "/dev/fd/7/${stride#*/}key" "$M/last"
+
+    prlimit --nofile=16 ttlfs ttl -r "$M" 5m
+    prlimit --nofile=16 ttlfs ls >out
+    assert_prints $((4095 * 256 + 3)) awk -F '\t' 'NR == 1 { print length($4) }' out
+    assert_prints 2 grep -cE $'^0\t[0-9]+\t' out
+    env --chdir="/dev/fd/7/${stride#*/}" ttlfs ttl key 1h
+    assert_ttl "/dev/fd/7/${stride#*/}key" 3600
+    prlimit --nofile=16 ttlfs flush
+    assert counter_is keys 0
+}
+
 @test "flush removes every key below DIR, and keeps directories and their settings" {
     prepare
     mkdir -p "$M/a/b"
@@ -166,6 +202,25 @@ load scripting
     assert_prints 2 cached --scope b ./count
     assert_prints 3 cached ./count
     assert [ -e "$M/key" ]
+}
+
+@test "under TTLFS_SCOPE, flush must be told whether to keep to the scope" {
+    prepare
+    export TTLFS_SCOPE=a
+    cached ./count
+    mkdir "$M/plain"
+    touch "$M"/{key,plain/key}
+    assert_refused --all ttlfs flush
+    assert_refused --scope ttlfs flush "$M"
+    assert_refused "exclude each other" ttlfs flush --all --scope a
+    assert_refused "only once" ttlfs flush --scope b --scope a
+    assert counter_is keys 3
+    ttlfs flush "$M/plain"
+    ttlfs flush --scope a
+    assert counter_is keys 1
+    ttlfs flush --all
+    assert counter_is keys 0
+    TTLFS_SCOPE='' ttlfs flush
 }
 
 @test "ls and flush pass by other users' entries on a shared mount" {

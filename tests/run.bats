@@ -26,6 +26,70 @@ load scripting
     assert_prints "--force -h" cached echo --force -h
 }
 
+@test "a command may have a -- of its own" {
+    prepare
+    assert_prints "a -- b" cached echo a -- b
+    assert_prints "a -- b" cached --no-cwd echo a -- b
+    assert_prints "a -- b" cached --modtime count -- echo a -- b
+}
+
+@test "a second word of an option's value is never run in place of what follows --" {
+    prepare
+    for flag in --modtime --env --scope --dir; do
+        assert_refused "'./count' is a second" cached "$flag" first ./count -- true
+    done
+    assert_refused "'./count' is a second" cached --modtime a ./count c --force -- true
+    assert_refused "'w' is a second" ttlfs run --ttl 2 w -- true
+    assert_runs 0
+}
+
+@test "a leading tilde in --dir and --modtime is the home directory" {
+    prepare
+    mkdir "$M/cache"
+    HOME=$M cached --dir=~/cache ./count
+    assert_prints 1 cached --dir "$M/cache" ./count
+    assert is_gone "$T/~"
+    HOME=$T assert_prints 2 cached --modtime=~/file ./count
+    touch file
+    HOME=$T assert_prints 3 cached --modtime=~/file ./count
+    assert_refused "no user's home" cached --modtime='~no-such-user/file' ./count
+}
+
+@test "a run that is to replace a result does not evict it" {
+    prepare size=1M
+    program floods '[ ! -e fail ] || {
+        for i in $(seq 25); do head -c 100K /dev/zero >"$1/other-$i"; done; touch done; exit 3; }
+        echo "$n"'
+    cached ./floods "$M"
+    touch fail
+    run -3 cached --force ./floods "$M"
+    assert stored_is 1 ./floods "$M"
+    rm ./done
+    assert_prints 1 cached --stale 0 ./floods "$M"
+    wait_until test -e ./done
+    assert stored_is 1 ./floods "$M"
+}
+
+@test "a result that does not fit beside the old one says so, and leaves that" {
+    prepare size=1M
+    program large 'echo "$n"; head -c 600K /dev/zero >&2'
+    cached ./large 2>/dev/null
+    cached --force ./large 2>errors
+    assert grep -qa "beside the old result" errors
+    assert_equal "$(cached ./large 2>/dev/null)" 1
+}
+
+@test "an expiry too far off to be set leaves the TTL in force" {
+    prepare
+    program far 'echo "$n"; echo "$1" >"$TTLFS_EXPIRES_FILE"'
+    for life in 9999-12-31T23:59:59Z 253402300799 253402300799000 1000y +1000y forever; do
+        ttlfs flush
+        run -0 cached ./far "$life"
+        assert_output --regexp '^[0-9]$'
+        assert_ttl "$(entries)" 3600
+    done
+}
+
 @test "output and errors are replayed apart" {
     prepare
     program both 'echo out; printf err >&2'
@@ -322,6 +386,7 @@ load scripting
     assert_refused --stale cached --stale 1h ./count
     assert_refused --stale cached --stale soon ./count
     assert_refused --cache-failures cached --cache-failures soon ./count
+    assert_refused "only once" cached --scope a --scope b ./count
     assert_refused A=b cached --env A=b ./count
     for flag in --env --modtime --dir; do
         assert_refused "$flag" cached "$flag" '' ./count

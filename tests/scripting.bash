@@ -113,3 +113,8 @@ as_uid() {
 on_terminal() {
     SHELL=/bin/bash timeout 60 env --default-signal script -qefc "$1" /dev/null
 }
+
+# flood: writes over twice what a mount of size=1M holds, so that every older key that can go does.
+flood() {
+    put 100K "$M"/flood-{1..25}
+}

@@ -23,6 +23,28 @@ has_staged_bytes() {
     assert_prints -5--nx cat "$M"/{empty,negative,option}
 }
 
+@test "a value that starts with a dash is stored, unless it is one of set's options" {
+    prepare
+    for value in $'-----BEGIN KEY-----\nabc\n-----END KEY-----' - -x -hello --force --pinned --=; do
+        ttlfs set "$M/key" "$value"
+        assert_value "$M/key" "$value"
+        ttlfs set "$M/key" "$value" --ttl 1h
+        ttlfs set "$M/key" --ttl 1h "$value"
+        assert_value "$M/key" "$value"
+    done
+}
+
+@test "a lone option after the path is refused, since it may be the value" {
+    prepare
+    for value in -h --help --pin --pi --nx --ttl --ttl=1h; do
+        assert_refused "'$value' could be an option or the value" ttlfs set "$M/key" "$value"
+    done
+    assert_names "$M"
+    ttlfs set "$M/key" --ttl 5m --pin <<<input
+    assert_value "$M/key" input
+    assert_ttl "$M/key" 300
+}
+
 @test "set stores binary standard input" {
     prepare
     head -c 1M /dev/urandom >random
@@ -37,6 +59,51 @@ has_staged_bytes() {
     assert_ttl "$M/a" 300
     assert_prints 1 attribute pin "$M/a"
     assert_ttl "$M/b" 600
+}
+
+@test "--expires takes dates as programs print them, in any time zone" {
+    prepare
+    when=$(($(date +%s) + 600))
+    for date in "$(date -u -d "@$when")" "$(TZ=JST-9 date -R -d "@$when")" "${when}000" \
+        "$(date -u -d "@$when" +%Y%m%dT%H%M%SZ)"; do
+        TZ=PST8 ttlfs set --expires "$date" "$M/key" v
+        assert_prints "${when}000" deadline_ms "$M/key"
+    done
+    assert_refused "offset" ttlfs set --expires "$(TZ=CST6 date -d "@$when")" "$M/key" v
+}
+
+@test "a point in time is refused as a TTL everywhere" {
+    prepare
+    touch "$M/key"
+    now=$(date +%s)
+    for time in "$now" "${now}000" "$(date -Is)"; do
+        assert_refused --expires ttlfs set --ttl "$time" "$M/key" v
+        assert_refused user.expires ttlfs ttl "$M/key" "$time"
+        assert_refused user.expires ttlfs incr --ttl "$time" "$M/key"
+        assert_refused TTLFS_EXPIRES_FILE ttlfs run --ttl "$time" ./count
+    done
+    assert_error EINVAL set_ttl "$now" "$M/key"
+    assert_error EINVAL set_ttl "$now" "$M"
+    assert_error EINVAL setfattr -n user.idle -v "$now" "$M/key"
+    assert_refused "$now" ttlfs mount "$T/other" -o "ttl=$now"
+    assert_no_ttl "$M/key"
+}
+
+@test "a duration as long as a Unix time can be read back and copied" {
+    prepare
+    mkdir "$M/dir"
+    ttlfs ttl "$M/dir" 50y
+    touch "$M/dir/key"
+    setfattr -n user.idle -v 60y "$M/dir" "$M/dir/key"
+    cp -a --preserve=xattr "$M/dir" "$M/copy"
+    assert_prints +1576800000 attribute ttl "$M/copy"
+    assert_prints +1892160000 attribute idle "$M/copy"
+    assert_prints +1892160000 attribute idle "$M/copy/key"
+    assert_ttl "$M/copy/key" 1576800000
+    assert_regex "$(ttlfs ls "$M/dir" | cut -f2)" '^[0-9]{10}$'
+    for _ in miss hit; do
+        assert_prints 1 ttlfs run --ttl 50y ./count
+    done
 }
 
 @test "a TTL of 0 or a past date takes the old value away" {
@@ -91,6 +158,95 @@ has_staged_bytes() {
     assert_refused "No space" ttlfs set "$M/key" </dev/zero
     assert_refused "No space" ttlfs set "$M/key" -- yes
     assert_value "$M/key" old
+}
+
+@test "a new value evicts other keys, and never the old value" {
+    prepare size=1M
+    for mode in 644 755; do
+        ttlfs set "$M/key" old
+        chmod "$mode" "$M/key"
+        run -3 ttlfs set "$M/key" -- sh -c 'head -c 400K /dev/zero
+            for i in $(seq 25); do head -c 100K /dev/zero >"$0/other-$i"; done; exit 3' "$M"
+        assert_value "$M/key" old
+    done
+}
+
+@test "a large value is replaced if both fit, and otherwise stays" {
+    prepare size=1M
+    put 450K old
+    head -c 450K /dev/urandom >new
+    ttlfs set "$M/key" <old
+    put 100K "$M"/other-{1..5}
+    ttlfs set "$M/key" <new
+    put 700K large
+    assert_refused "beside the old" ttlfs set "$M/key" <large
+    cmp new "$M/key"
+    ttlfs del "$M/key"
+    ttlfs flush
+    ttlfs set "$M/key" <large
+}
+
+@test "a key that may only be read is kept from eviction too" {
+    share_programs
+    prepare size=1M,allow_other
+    as_uid 4321 ttlfs set "$M/key" old
+    chmod 400 "$M/key"
+    assert_refused "No space" as_uid 4321 ttlfs set "$M/key" </dev/zero
+    assert_value "$M/key" old
+    chmod 0 "$M/key"
+    as_uid 4321 ttlfs set "$M/key" new
+    assert_value "$M/key" new
+}
+
+@test "replacing a key is no hit, waits for no FIFO, and lets a program be run" {
+    prepare
+    ttlfs set "$M/key" old
+    mkfifo "$M/fifo"
+    ttlfs set "$M/key" new
+    timeout 20 ttlfs set "$M/fifo" new
+    assert counter_is hits 0
+    cp count "$M/program"
+    ttlfs set "$M/program" -- "$M/program"
+    assert_value "$M/program" 1
+}
+
+@test "a lock from --nx outlasts eviction, whatever gives it a deadline" {
+    prepare size=1M
+    mkdir "$M"/{ttl,idle,dated}
+    set_ttl 1h "$M/ttl"
+    setfattr -n user.idle -v 1h "$M/idle"
+    set_expires +1h "$M/dated"
+    ttlfs set --nx --ttl 1h "$M/lock" mine
+    for lock in "$M"/{ttl,idle,dated}/lock; do
+        ttlfs set --nx "$lock" <<<mine
+    done
+    flood
+    for lock in "$M"/{.,ttl,idle,dated}/lock; do
+        run -1 ttlfs set --nx "$lock" theirs
+    done
+}
+
+@test "a lock keeps its pin through --if-value, unless --no-pin is given" {
+    prepare size=1M
+    for lock in kept freed; do
+        ttlfs set --nx --ttl 1h "$M/$lock" mine
+    done
+    ttlfs set --if-value mine --ttl 1h "$M/kept" mine
+    ttlfs set --if-value mine --no-pin "$M/freed" mine
+    flood
+    assert_value "$M/kept" mine
+    assert is_gone "$M/freed"
+}
+
+@test "nothing is pinned without --nx or a deadline, or with a command or --no-pin" {
+    prepare size=1M
+    mkdir "$M/dir"
+    ttlfs set --ttl 1h "$M/dir/plain" v
+    assert_prints "" ttlfs set --nx "$M/dir/lasting" v
+    ttlfs set --nx --ttl 1h "$M/dir/computed" -- ./count
+    assert_prints "" ttlfs set --nx --ttl 1h --no-pin "$M/dir/unpinned" v
+    flood
+    assert_names "$M/dir"
 }
 
 @test "--nx exits 1 if the key is there, and sets it once it has expired" {
@@ -232,6 +388,9 @@ has_staged_bytes() {
     assert_refused "--expires: '30'" ttlfs set --expires 30 "$M/key" v
     assert_refused --expires ttlfs set --ttl 1 --expires +1 "$M/key" v
     assert_refused --if-value ttlfs set --nx --if-value a "$M/key" v
+    assert_refused --no-pin ttlfs set --pin --no-pin "$M/key" v
+    assert_refused "only once" ttlfs set --if-value a --if-value b "$M/key" v
+    assert_refused "only once" ttlfs del --if-value a --if-value b "$M/key"
     assert_refused "Is a directory" ttlfs set "$M/dir" -- ./count
     assert_refused "Is a directory" ttlfs del "$M/dir"
     assert_refused "$M/missing" ttlfs set "$M/missing/key" v

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# ttlfs stats, wait, config and top.
-# shellcheck disable=SC2154 # watching.bash sets stranger
+# ttlfs stats, wait, config and top, and how events and top wait.
+# shellcheck disable=SC2154 # watching.bash sets stranger and reader
 
 load helpers
 load watching
@@ -10,6 +10,25 @@ start_waiting() {
     in_background ttlfs wait "$@"
     waiter=$!
     wait_until grep -qE '^voluntary_ctxt_switches:.[0-9]{2}' "/proc/$waiter/status"
+}
+
+# reads_without_waiting PID: its descriptor for events has O_NONBLOCK.
+reads_without_waiting() {
+    local file flags
+    file=$(find "/proc/$1/fd" -lname '*/.ttlfs/events' -printf %f) || return
+    flags=$(awk '$1 == "flags:" { print $2 }' "/proc/$1/fdinfo/$file") || return
+    ((flags & 04000))
+}
+
+# is_in_state LETTER PID
+is_in_state() {
+    grep -q "^State:.$1" "/proc/$2/status"
+}
+
+# stop_and_continue PID: once it is asleep.
+stop_and_continue() {
+    wait_until is_in_state S "$1" && kill -STOP "$1" && wait_until is_in_state T "$1" &&
+        kill -CONT "$1"
 }
 
 # start_top [WORDS...]: they go before the command, as env's do.
@@ -175,6 +194,36 @@ policy=allkeys-lru size=1048576"
     prepare_stranger
     mount_fs allow_other
     assert_refused "only the owner" "${stranger[@]}" ttlfs config hz=5
+}
+
+@test "events leaves no read waiting in the daemon, and outlives a stop" {
+    enter_fs
+    follow ttlfs events
+    assert reads_without_waiting "$reader"
+    for key in first second; do
+        stop_and_continue "$reader"
+        touch "$key"
+        wait_until logged "set $key"
+    done
+    finish_following
+}
+
+@test "top leaves no read waiting in the daemon, and outlives a stop" {
+    enter_fs
+    start_top
+    assert reads_without_waiting "$(<"$T/pid")"
+    stop_and_continue "$(<"$T/pid")"
+    touch afterwards
+    rm afterwards
+    wait_until screen_has afterwards
+}
+
+@test "a leading tilde in events --exec is the home directory" {
+    enter_fs
+    ln -s /bin/echo "$T/hook"
+    follow env HOME="$T" ttlfs events --exec=~/hook
+    touch key
+    wait_until logged "^set key"
 }
 
 @test "top shows how full the mount is, and follows it" {

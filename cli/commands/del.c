@@ -31,6 +31,7 @@ const struct command del_command = {
     .synopsis = "[--if-value OLD] PATH",
     .summary = "Remove a key, or exit 1 if it is absent",
     .flags = flags,
+    .single_flags = 1U << IF_VALUE,
     .least_operands = 1,
     .most_operands = 1,
     .run = run,

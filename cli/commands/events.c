@@ -23,7 +23,7 @@ static const struct flag flags[] = {
 
 struct follower {
     bool wants[EVENTS_LOST + 1];
-    const char *program;
+    char program[PATH_MAX];
 
     /* Returns 0 to go on, or else the status to exit with. */
     int (*handle)(const struct follower *follower, const struct event *event);
@@ -103,11 +103,15 @@ static int want_causes(struct follower *follower, const char *list)
 static int read_flags(const struct invocation *invocation, struct follower *follower)
 {
     const bool as_json = flag_value(invocation, JSON);
+    const char *program = flag_value(invocation, EXEC);
 
-    follower->program = flag_value(invocation, EXEC);
-    follower->handle = follower->program ? execute : as_json ? print_json : print_line;
-    if (follower->program && as_json)
+    follower->handle = as_json ? print_json : print_line;
+    if (program)
+        follower->handle = execute;
+    if (program && as_json)
         return report("events: --json and --exec exclude each other");
+    if (program && read_path("--exec", program, follower->program) != 0)
+        return -1;
 
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         follower->wants[cause] = !flag_value(invocation, CAUSE);
@@ -130,7 +134,7 @@ static int follow(const struct follower *follower, struct feed *feed, const char
             return EXIT_SUCCESS;
         if (result == FEED_FAILED && (errno == ECONNABORTED || errno == ENOTCONN))
             return FAIL("the daemon of %s has died", mount);
-        if (result == FEED_FAILED)
+        if (result == FEED_FAILED || (result == FEED_EMPTY && !feed_wait(feed)))
             return FAIL("cannot read the events of %s: %m", mount);
         if (result != FEED_EVENT || !follower->wants[event.cause])
             continue;
@@ -150,7 +154,7 @@ static int run(const struct invocation *invocation)
         return STATUS_FAILED;
     if (signal(SIGCHLD, SIG_DFL) == SIG_ERR) /* Were it ignored, waitpid would fail. */
         return FAIL("cannot set up signals: %m");
-    if (!feed_open(&feed, mount, 0))
+    if (!feed_open(&feed, mount))
         return feed_explain(mount);
 
     const int status = follow(&follower, &feed, mount);
@@ -163,6 +167,7 @@ const struct command events_command = {
     .synopsis = "[--cause LIST] [--json | --exec CMD] [DIR]",
     .summary = "Follow keys as they are set, deleted, expired and evicted",
     .flags = flags,
+    .single_flags = 1U << EXEC,
     .most_operands = 1,
     .run = run,
 };

@@ -2,21 +2,29 @@
 #include <inttypes.h>
 #include <sys/xattr.h>
 
-#include "cli/place.h"
+#include "cli/key_pin.h"
 
 #define LONGEST_TEXT 63
 
 enum {
-    TTL
+    TTL,
+    NO_PIN
 };
 
 static const struct flag flags[] = {
-    [TTL] = {"ttl", 0, "DUR", "The TTL of the counter, if this call makes it"},
+    [TTL] = {"ttl", 0, "DUR", "The TTL of a counter that is new, or has none"},
+    [NO_PIN] = {"no-pin", 0, NULL, "Let such a counter be evicted"},
     {NULL, 0, NULL, NULL},
 };
 
+/* For a counter that is new or has no TTL: the values of its attributes, or null for none. */
+struct settings {
+    const char *ttl;
+    const char *pin;
+};
+
 /* Returns 0, or -1 with errno set. */
-static int create(const struct key *key, int64_t count, const char *ttl)
+static int create(const struct key *key, int64_t count, const struct settings *settings)
 {
     struct staged staged;
 
@@ -24,10 +32,30 @@ static int create(const struct key *key, int64_t count, const char *ttl)
         return -1;
     const bool succeeded =
         dprintf(staged.file, "%" PRId64 "\n", count) > 0 &&
-        (!ttl || fsetxattr(staged.file, "user.ttl", ttl, strlen(ttl), 0) == 0) &&
+        set_attribute(staged.file, "user.ttl", settings->ttl, 0) &&
+        set_attribute(staged.file, "user.pin", settings->pin, 0) &&
         staged_publish(&staged, &key->place, key->place.directory, key->name, false) == 0;
+    if (succeeded)
+        key_pin_if_expiring(key, staged.file);
     close(staged.file);
     return succeeded ? 0 : -1;
+}
+
+/*
+ * A counter may have been made without --ttl, as by a refund that came after its window. Left so,
+ * a rate limit would block for good. Returns 0, or -1 after a report.
+ */
+static int supply_ttl(const struct key *key, int file, const struct settings *settings)
+{
+    if (!settings->ttl)
+        return 0;
+    if (set_attribute(file, "user.ttl", settings->ttl, XATTR_CREATE) &&
+        set_attribute(file, "user.pin", settings->pin, 0)) {
+        key_pin_if_expiring(key, file);
+        return 0;
+    }
+    /* These mean that it has a TTL, or has just expired. */
+    return errno == EEXIST || errno == ENOENT ? 0 : report("%s: %m", key->path);
 }
 
 /* Writes in place, which leaves the deadline alone. Returns 0, or -1 after a report. */
@@ -58,7 +86,7 @@ static int add(const struct key *key, int file, int64_t step, int64_t *count)
     return 0;
 }
 
-static int increment(struct key *key, int64_t step, const char *ttl, int64_t *count)
+static int increment(struct key *key, int64_t step, const struct settings *settings, int64_t *count)
 {
     *count = step;
     for (;; key_unlock(key)) {
@@ -68,10 +96,10 @@ static int increment(struct key *key, int64_t step, const char *ttl, int64_t *co
         const int file =
             openat(key->place.directory, key->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         if (file >= 0)
-            return add(key, file, step, count);
+            return add(key, file, step, count) == 0 ? supply_ttl(key, file, settings) : -1;
         if (errno == ELOOP)
             return report("%s is a symbolic link; name the counter itself", key->path);
-        if (errno == ENOENT && create(key, step, ttl) == 0)
+        if (errno == ENOENT && create(key, step, settings) == 0)
             return 0;
         if (errno != EEXIST) /* Another user or program has just made it. */
             return report("%s: %m", key->path);
@@ -81,6 +109,7 @@ static int increment(struct key *key, int64_t step, const char *ttl, int64_t *co
 static int run(const struct invocation *invocation)
 {
     const char *ttl = flag_value(invocation, TTL);
+    const struct settings settings = {ttl, flag_value(invocation, NO_PIN) ? "0" : NULL};
     const char *amount = invocation->operands[1];
     int64_t step = 1;
     int64_t count;
@@ -92,7 +121,7 @@ static int run(const struct invocation *invocation)
         key_open(&key, invocation->operands[0]) != 0)
         return STATUS_FAILED;
 
-    if (increment(&key, step, ttl, &count) != 0)
+    if (increment(&key, step, &settings, &count) != 0)
         return STATUS_FAILED;
     key_unlock(&key); /* A slow reader of the output must not hold up other callers. */
     printf("%" PRId64 "\n", count);
@@ -101,7 +130,7 @@ static int run(const struct invocation *invocation)
 
 const struct command incr_command = {
     .name = "incr",
-    .synopsis = "[--ttl DUR] PATH [N]",
+    .synopsis = "[--ttl DUR] [--no-pin] PATH [N]",
     .summary = "Add N, or 1, to a counter and print it",
     .flags = flags,
     .least_operands = 1,

@@ -46,10 +46,11 @@ static bool print_json(const struct lister *lister, const struct row *row)
 
 static bool print_fields(const struct lister *lister, const struct row *row)
 {
-    char ttl[TIME_TEXT_SIZE];
+    char ttl[TIME_TEXT_SIZE] = "never";
 
     (void)lister;
-    format_duration(row->ttl_seconds == NO_TTL ? NEVER : row->ttl_seconds * SECOND, ttl);
+    if (row->ttl_seconds != NO_TTL)
+        snprintf(ttl, sizeof ttl, "%" PRId64, row->ttl_seconds);
     printf("%" PRIu64 "\t%s\t%s\t", row->size, ttl, row->last_use);
     show_escaped(row->path);
     putchar('\t');
@@ -102,10 +103,9 @@ static bool visit(const struct walked *file, void *context)
 
     if (S_ISDIR(status->st_mode))
         return true;
-    if (!read_attribute(file->access_path, "user.ttl", ttl, sizeof ttl) ||
-        (run_is_entry_name(basename(file->path)) &&
-         !read_attribute(file->access_path, RUN_COMMAND_ATTRIBUTE, row.command,
-                         sizeof row.command)))
+    if (!read_attribute(file->name, "user.ttl", ttl, sizeof ttl) ||
+        (run_is_entry_name(file->name) &&
+         !read_attribute(file->name, RUN_COMMAND_ATTRIBUTE, row.command, sizeof row.command)))
         return false;
     (void)parse_integer(ttl, 10, 0, LONGEST_DURATION / SECOND + 1, &row.ttl_seconds);
     row.last_use_ns =

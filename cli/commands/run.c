@@ -40,8 +40,40 @@ static int check_flags(const struct invocation *invocation)
         if ((use->flag == RUN_ENV || use->flag == RUN_MODTIME || use->flag == RUN_DIR) &&
             *use->value == '\0')
             return report("--%s: the value is empty", flags[use->flag].name);
-        if (use->flag == RUN_DIR && strlen(use->value) >= PATH_MAX)
-            return report("--dir: %s", strerror(ENAMETOOLONG));
+    }
+    return 0;
+}
+
+/* Whether the word may be more of a flag's value, as a glob or an unquoted variable would leave. */
+static bool may_continue(const struct flag_use *use, const char *word)
+{
+    const char *kind = flags[use->flag].argument;
+    char joined[128];
+
+    if (!kind)
+        return false;
+    if (strcmp(kind, "DUR") != 0)
+        return true;
+    snprintf(joined, sizeof joined, "%s %.*s", use->value, (int)strcspn(word, ","), word);
+    return parse_duration(joined, &(int64_t){0}) == 0;
+}
+
+/*
+ * The command may start without "--", and have one of its own: `--ttl 1m git log -- file`. But in
+ * `--modtime *.sh -- wc` the "--" is ours, and the glob's second match must not be run.
+ */
+static int check_program(const struct invocation *invocation)
+{
+    char *const *program = invocation->program;
+
+    if (invocation->has_dashes || invocation->use_count == 0)
+        return 0;
+    const struct flag_use *last = &invocation->uses[invocation->use_count - 1];
+    for (char *const *word = program; *word; word++) {
+        if (strcmp(*word, "--") == 0 && may_continue(last, program[0]))
+            return report("run: --%s takes one word, and '%s' is a second; if that is the command, "
+                          "put -- before it",
+                          flags[last->flag].name, program[0]);
     }
     return 0;
 }
@@ -132,15 +164,14 @@ static int run_main(const struct invocation *invocation)
     struct run run = {.invocation = invocation};
     const char *directory = flag_value(invocation, RUN_DIR);
 
-    if (check_flags(invocation) != 0 || read_times(&run) != 0)
+    if (check_program(invocation) != 0 || check_flags(invocation) != 0 || read_times(&run) != 0 ||
+        (directory && read_path("--dir", directory, run.directory) != 0))
         return STATUS_FAILED;
     const int keyless = run_make_name(&run);
     if (keyless < 0)
         return STATUS_FAILED;
 
     report_adding(NOT_CACHED);
-    if (directory)
-        snprintf(run.directory, sizeof run.directory, "%s", directory);
     const bool has_cache = !keyless && (directory || place_default(run.directory, false) == 0);
     report_adding("");
     if (!has_cache)
@@ -157,6 +188,7 @@ const struct command run_command = {
     .synopsis = "--ttl DUR [OPTIONS] -- CMD...",
     .summary = "Run a command, or replay its stored result",
     .flags = flags,
+    .single_flags = 1U << RUN_SCOPE,
     .program = PROGRAM_REQUIRED,
     .run = run_main,
 };

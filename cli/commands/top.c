@@ -131,7 +131,7 @@ static int run(const struct invocation *invocation)
         for (size_t age = 0; age < HISTORY_SECONDS; age++)
             view.history[series][age] = NO_FIGURE;
     }
-    view.sees_events = feed_open(&feed, view.mount, O_NONBLOCK);
+    view.sees_events = feed_open(&feed, view.mount);
     if (!view.sees_events && errno != EACCES)
         return feed_explain(view.mount);
 

@@ -40,9 +40,8 @@ static bool visit(const struct walked *file, void *context)
     if (!S_ISREG(file->status->st_mode))
         return true;
     if (!value)
-        return show(file->access_path, "never", file->path);
-    return lsetxattr(file->access_path, "user.ttl", value, strlen(value), 0) == 0 ||
-           is_unmet(errno);
+        return show(file->name, "never", file->path);
+    return lsetxattr(file->name, "user.ttl", value, strlen(value), 0) == 0 || is_unmet(errno);
 }
 
 static int check_value(const char *value, bool is_default)
@@ -55,15 +54,26 @@ static int check_value(const char *value, bool is_default)
                          &(int64_t){0});
 }
 
+/* Follows a final link. Only then is the path made absolute, which in a deep tree is too long. */
+static const char *resolve(const char *given, char target[static PATH_MAX], struct stat *status)
+{
+    if (lstat(given, status) != 0)
+        return NULL;
+    if (!S_ISLNK(status->st_mode))
+        return given;
+    return realpath(given, target) && stat(target, status) == 0 ? target : NULL;
+}
+
 static int run(const struct invocation *invocation)
 {
     const char *given = invocation->operands[0];
     char *value = invocation->operands[1];
-    char path[PATH_MAX];
+    char target[PATH_MAX];
     struct stat status;
     struct key key;
 
-    if (!realpath(given, path) || stat(path, &status) != 0)
+    const char *path = resolve(given, target, &status);
+    if (!path)
         return FAIL("%s: %m", given);
     const bool is_directory = S_ISDIR(status.st_mode);
     const bool walks = is_directory && flag_value(invocation, RECURSIVE);

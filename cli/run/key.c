@@ -54,10 +54,13 @@ static void add_variable(SHA2_CTX *hash, const char *name)
         add_text(hash, 'v', value);
 }
 
-static int add_modtime(SHA2_CTX *hash, const char *path)
+static int add_modtime(SHA2_CTX *hash, const char *given)
 {
+    char path[PATH_MAX];
     struct stat status;
 
+    if (read_path("--modtime", given, path) != 0)
+        return -1;
     add_text(hash, 'm', path);
     if (stat(path, &status) != 0)
         return errno == ENOENT || errno == ENOTDIR ? 0 : report("--modtime: %s: %m", path);

@@ -21,6 +21,7 @@ struct runner {
     ino_t home_inode;
     int64_t start_wall_ns;
     struct staged output; /* Its file is -1 once the result cannot be stored. */
+    int old_entry;        /* or -1; kept open so that the new one does not evict it */
     int expires_file;
     int output_error; /* in writing to the caller */
 };
@@ -103,10 +104,20 @@ static void release(struct runner *runner)
     if (runner->output.file < 0)
         return;
     close(runner->output.file);
+    if (runner->old_entry >= 0)
+        close(runner->old_entry);
     lock_release(); /* Those who wait may as well start. */
     close(runner->home);
     place_close(&runner->place);
     runner->output.file = -1;
+}
+
+static void report_failed_write(const struct runner *runner)
+{
+    const bool is_crowded = errno == ENOSPC && runner->old_entry >= 0;
+
+    report("cannot write to %s: %m%s" NOT_CACHED, runner->run->directory,
+           is_crowded ? " beside the old result, which --forget drops" : "");
 }
 
 static bool take_output(void *context, int stream, const char *data, size_t length)
@@ -118,10 +129,23 @@ static bool take_output(void *context, int stream, const char *data, size_t leng
         return false;
     }
     if (runner->output.file >= 0 && !entry_append(runner->entry, stream, data, length)) {
-        report("cannot write to %s: %m" NOT_CACHED, runner->run->directory);
+        report_failed_write(runner);
         release(runner);
     }
     return true;
+}
+
+/* Reads a date, or a duration from `start_ns`. One that is too far off to be set gives NEVER. */
+static bool read_expiry(const char *text, int64_t start_ns, int64_t *wall_ns)
+{
+    int64_t duration_ns = NEVER;
+
+    *wall_ns = NEVER;
+    if (parse_date(text, start_ns, wall_ns) != -EINVAL)
+        return true;
+    const int error = parse_duration(text, &duration_ns);
+    *wall_ns = time_after(start_ns, duration_ns);
+    return !error || (error == -ERANGE && !is_unix_time(text));
 }
 
 /* How long the command said that its result is good for: NEVER if it said nothing. */
@@ -131,7 +155,7 @@ static int64_t declared_life(int expires_file)
     struct stat status;
     char bytes[256];
     char text[sizeof bytes] = "";
-    int64_t time_ns;
+    int64_t expiry_ns;
 
     const ssize_t length = pread(expires_file, bytes, sizeof bytes, 0);
     if (length == 0)
@@ -141,10 +165,8 @@ static int64_t declared_life(int expires_file)
         text_from_bytes(bytes, (size_t)length, text, sizeof text) == 0) {
         /* A duration counts from when it was written. */
         const int64_t written_ns = MIN(time_from_timespec(status.st_mtim), now.wall_ns);
-        if (parse_date(text, written_ns, &time_ns) == 0)
-            return time_ns == NEVER ? NEVER : time_ns - now.wall_ns;
-        if (parse_duration(text, &time_ns) == 0)
-            return time_ns == NEVER ? NEVER : written_ns + time_ns - now.wall_ns;
+        if (read_expiry(text, written_ns, &expiry_ns))
+            return expiry_ns == NEVER ? NEVER : expiry_ns - now.wall_ns;
     }
     report("TTLFS_EXPIRES_FILE: '%s' is neither a date nor a duration" NOT_CACHED, text);
     return 0;
@@ -178,13 +200,13 @@ static void store(const struct runner *runner, int status, enum input_level inpu
 
     format_duration(ttl_ns, ttl);
     const size_t described = run_describe(run->invocation->program, description);
-    if (fsetxattr(file, "user.ttl", ttl, strlen(ttl), 0) == 0 &&
+    if (set_attribute(file, "user.ttl", ttl, 0) &&
         fsetxattr(file, RUN_COMMAND_ATTRIBUTE, description, described, 0) == 0 &&
         entry_end(runner->entry, status, input) &&
         staged_publish(&runner->output, &runner->place, runner->home, run->name, true) == 0)
         return;
     if (errno != ENOENT) /* That is a flush or a --forget at work. */
-        report("cannot write to %s: %m" NOT_CACHED, run->directory);
+        report_failed_write(runner);
 }
 
 static void do_nothing(int number)
@@ -242,7 +264,7 @@ static bool is_fresh_enough(const struct run *run, const struct entry *entry,
 int run_and_store(const struct run *run, struct entry *entry, enum run_motive motive)
 {
     const bool is_awaited = motive == FOR_A_MISS || motive == BY_FORCE;
-    struct runner runner = {.run = run, .entry = entry};
+    struct runner runner = {.run = run, .entry = entry, .old_entry = -1};
 
     if (strstr(getenv(RUNNING_VARIABLE) ?: "", run->name))
         return is_awaited ? run_uncached(run) : EXIT_SUCCESS;
@@ -260,7 +282,7 @@ int run_and_store(const struct run *run, struct entry *entry, enum run_motive mo
         return entry_replay(entry);
     }
     if (found)
-        close(entry->file);
+        runner.old_entry = entry->file;
     if (found && is_fresh_enough(run, entry, motive))
         return EXIT_SUCCESS;
 
@@ -269,7 +291,7 @@ int run_and_store(const struct run *run, struct entry *entry, enum run_motive mo
         if (errno == EDEADLK)
             report("the same command is waiting for input; --stdin tells the two apart" NOT_CACHED);
         else
-            report("cannot write to %s: %m" NOT_CACHED, run->directory);
+            report_failed_write(&runner);
         return is_awaited ? run_uncached(run) : STATUS_FAILED;
     }
     /* A refresh that fails leaves a good result where it is. */
