@@ -14,6 +14,9 @@
 /* Finds the root of the mount that `directory`, or null, is on. Returns 0, or -1 after a report. */
 int watch_locate(const char *directory, char mount[static PATH_MAX]);
 
+/* After a read failed: whether the mount has gone in good order. It may wait a second to know. */
+bool watch_has_ended(const char *mount);
+
 /* Opens a control file, or with "." their directory. Returns -1 with errno set. */
 int watch_open(const char *mount, const char *name, int flags);
 

@@ -208,6 +208,15 @@ policy=allkeys-lru size=1048576"
     finish_following
 }
 
+@test "events fails if the daemon is killed" {
+    mount_fs
+    follow ttlfs events
+    kill -KILL "$(counter pid)"
+    assert_exits 125 "$reader"
+    assert grep -q "has died" "$T/errors"
+    unmount_fs
+}
+
 @test "top leaves no read waiting in the daemon, and outlives a stop" {
     enter_fs
     start_top

@@ -133,7 +133,7 @@ static int follow(const struct follower *follower, struct feed *feed, const char
         if (result == FEED_ENDED)
             return EXIT_SUCCESS;
         if (result == FEED_FAILED && (errno == ECONNABORTED || errno == ENOTCONN))
-            return FAIL("the daemon of %s has died", mount);
+            return watch_has_ended(mount) ? EXIT_SUCCESS : FAIL("the daemon of %s has died", mount);
         if (result == FEED_FAILED || (result == FEED_EMPTY && !feed_wait(feed)))
             return FAIL("cannot read the events of %s: %m", mount);
         if (result != FEED_EVENT || !follower->wants[event.cause])

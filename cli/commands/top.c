@@ -113,7 +113,7 @@ static int show(struct view *view, struct feed *feed)
 
     if (stop_signal)
         return die_by_signal(stop_signal);
-    if (!error || mountpoint_state(view->mount) == MOUNT_ABSENT)
+    if (!error || watch_has_ended(view->mount))
         return EXIT_SUCCESS;
     return FAIL("cannot watch %s: %s", view->mount, strerror(error));
 }
