@@ -52,7 +52,8 @@ struct writer {
     pthread_cond_t wake;
     bool has_started;
     bool stopping;
-    int64_t sweep_ns; /* when the next is due */
+    int64_t sweep_ns; /* when the next of each is due */
+    int64_t forget_ns;
 
     uint64_t tickets; /* see writer_ask */
     uint64_t tickets_served;

@@ -72,6 +72,10 @@ int saving_load(struct fs *fs)
     if (error)
         return report("cannot use %s: %s", writer->path, persist_explain(error));
 
+    const char *loss = persist_explain_loss(writer->persist);
+    if (loss)
+        report("%s was loaded, but %s", writer->path, loss);
+
     const uint64_t evicted = store_counters(fs->store)->evicted;
     if (evicted > 0 && !fs->options.has_given_size) /* A forgotten option must not cost keys. */
         return report("cannot use %s: it holds more than the default size; give size=",

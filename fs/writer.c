@@ -107,6 +107,18 @@ static void wipe(struct fs *fs)
     record(&fs->writer, &fs->writer.wipe_error, error);
 }
 
+/* SQLite must read its pages again afterwards, so a stream of fsyncs does this only now and then.
+ */
+static void forget(struct fs *fs)
+{
+    if (fs->now.boot_ns < fs->writer.forget_ns)
+        return;
+    fs->writer.forget_ns = fs->now.boot_ns + ROUND_PERIOD;
+    fs_leave(fs);
+    persist_forget(fs->writer.persist);
+    fs_enter(fs);
+}
+
 static void work(struct fs *fs)
 {
     struct writer *writer = &fs->writer;
@@ -129,6 +141,7 @@ static void work(struct fs *fs)
     /* A failed round must give back the disk that it filled. */
     if (!saves_all && (sweeps || writer_error(writer)))
         wipe(fs);
+    forget(fs);
 }
 
 static void *write_behind(void *context)

@@ -81,6 +81,25 @@ load persisting
     done
 }
 
+@test "a round ends on a slow disk beside a stream of new keys" {
+    cc -shared -fPIC -D_GNU_SOURCE -o slow-disk.so "$ROOT/tests/fixtures/slow-disk.c"
+    LD_PRELOAD=$T/slow-disk.so ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
+        mount_persistent size=2G
+    for name in a b; do
+        mkdir "$M/$name"
+        in_background make-names "$M/$name"
+    done
+    has_many() { (($(counter keys) > 10000)); }
+    wait_until has_many
+    # An fsync that hangs cannot be killed, so the daemon goes before the verdict.
+    in_background sh -c "sync '$M' && touch synced"
+    run timeout 60 sh -c 'until test -e synced; do sleep 0.05; done'
+    kill_daemon
+    stop_background
+    fusermount3 -uz "$M"
+    assert_success
+}
+
 use_small_disk() {
     need_root
     mkdir disk
@@ -215,6 +234,13 @@ make_database() {
     unmount_fs
 }
 
+# overwrite_text FILE TEXT: spoils its first occurrence.
+overwrite_text() {
+    local offset
+    offset=$(grep -abo -m1 "$2" "$1" | head -1)
+    printf X | dd of="$1" bs=1 seek="${offset%:*}" conv=notrunc status=none
+}
+
 @test "a truncated file is refused" {
     make_database
     for size in -1 -4096 4096 50 3; do
@@ -227,8 +253,7 @@ make_database() {
     make_database
     cp db good
     for text in MARK TINY; do
-        offset=$(grep -abo -m1 "$text" good | head -1)
-        printf X | dd of=db bs=1 seek="${offset%:*}" conv=notrunc status=none
+        overwrite_text db "$text"
         assert_file_refused "it is damaged"
         cp good db
     done
@@ -237,6 +262,27 @@ make_database() {
         sqlite3 db "$damage"
         assert_file_refused "it is damaged"
         cp good db
+    done
+}
+
+@test "a mount says so if it loses commits from a damaged log, and only then" {
+    make_database
+    # The daemon empties its own log when it likes, so these commits are made without it.
+    sqlite3 db '.dbconfig no_ckpt_on_close on' \
+        "CREATE TABLE t (x); INSERT INTO t VALUES ('FIRST'); INSERT INTO t VALUES ('LAST')"
+    mkdir good
+    cp db db-wal good
+
+    run mount_persistent
+    assert_output ""
+    for damage in $'\x7f:log is damaged' 'FIRST:log is damaged' 'LAST:damaged or was cut off'; do
+        unmount_fs
+        cp good/* .
+        overwrite_text db-wal "${damage%:*}"
+        run mount_persistent
+        assert_success
+        assert_output --partial "${damage#*:}"
+        assert_value "$M/tiny" TINY
     done
 }
 

@@ -3,13 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "store/allocator.h"
 #include "store/util.h"
 
 static void append(struct batch *batch, const void *data, size_t length)
 {
     if (batch->length + length > batch->capacity) {
         const size_t capacity = MAX(batch->length + length, batch->capacity + batch->capacity / 2);
-        char *bytes = realloc(batch->bytes, capacity);
+        char *bytes = realloc_wiped(batch->bytes, batch->length, capacity);
         if (!bytes) {
             batch->has_failed = true;
             return;
@@ -63,12 +64,15 @@ enum statement batch_read(const struct batch *batch, size_t *position, struct ro
 
 void batch_clear(struct batch *batch)
 {
+    if (batch->length > 0)
+        explicit_bzero(batch->bytes, batch->length);
     batch->length = 0;
     batch->has_failed = false;
 }
 
 void batch_free(struct batch *batch)
 {
+    batch_clear(batch);
     free(batch->bytes);
     *batch = (struct batch){0};
 }

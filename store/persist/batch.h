@@ -23,5 +23,6 @@ void batch_add_all(struct batch *batch, const struct batch *others);
 /* Reads the one at `*position`, and moves that on. Its blobs are the batch's. */
 enum statement batch_read(const struct batch *batch, size_t *position, struct row *row);
 
+/* Both wipe what it held. */
 void batch_clear(struct batch *batch);
 void batch_free(struct batch *batch);

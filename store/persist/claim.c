@@ -28,7 +28,10 @@ enum lock {
 struct header {
     char magic[sizeof MAGIC];
     uint16_t page_bytes;
-    char unused[10];
+    uint8_t write_version; /* SQLite opens the file read-only if this is above 2. */
+    uint8_t read_version;
+    uint8_t reserved_bytes; /* at the end of each page */
+    char unused[7];
     uint32_t pages;
     char also_unused[28];
     uint32_t user_version;
@@ -108,9 +111,12 @@ static int check_header(struct persist *persist)
         return FOREIGN;
     if (be32toh(header.user_version) > FORMAT_VERSION)
         return TOO_NEW;
+    if (be16toh(header.page_bytes) != PAGE_BYTES || header.write_version > 2 ||
+        header.reserved_bytes)
+        return DAMAGED;
 
     const bool may_be_unfinished = persist->had_log || has_sibling(persist, "-journal");
-    const off_t expected_bytes = (off_t)be32toh(header.pages) * be16toh(header.page_bytes);
+    const off_t expected_bytes = (off_t)be32toh(header.pages) * PAGE_BYTES;
     return status.st_size < expected_bytes && !may_be_unfinished ? DAMAGED : 0;
 }
 

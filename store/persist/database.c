@@ -93,7 +93,7 @@ static int create_tables(const struct persist *persist)
 
 static int set_up(struct persist *persist)
 {
-    const char *vfs = wiping_vfs();
+    const char *vfs = forget_set_up() == SQLITE_OK ? wiping_vfs() : NULL;
     char habits[sizeof HABITS + 32];
     int64_t version = 0;
 
@@ -104,6 +104,8 @@ static int set_up(struct persist *persist)
         return -ENAMETOOLONG;
     int error = error_for(sqlite3_open_v2(persist->path, &persist->database,
                                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs));
+    if (!error && persist->had_log)
+        error = log_inspect(persist);
     /* The log may have a version that the header does not show yet. */
     error = error ?: keep_log(persist, persist->had_log) ?: execute(persist, habits)
                   ?: ask(persist, "PRAGMA user_version", &version);
@@ -270,6 +272,39 @@ int persist_wipe(struct persist *persist)
 const char *database_log_path(const struct persist *persist)
 {
     return sqlite3_filename_wal(sqlite3_db_filename(persist->database, "main"));
+}
+
+/* SQLite would take many a misspelt schema for another that is valid. */
+static int check_schema(const struct persist *persist)
+{
+    char *sql = sqlite3_mprintf("SELECT instr(group_concat(sql || ';', ''), %Q) IS 1"
+                                " FROM sqlite_schema",
+                                schema_creation);
+    int64_t is_ours = 0;
+    const int error = sql ? ask(persist, sql, &is_ours) : -ENOMEM;
+
+    sqlite3_free(sql);
+    if (error)
+        return error;
+    return is_ours ? 0 : DAMAGED;
+}
+
+static int take_verdict(void *is_sound, int columns, char **texts, char **names)
+{
+    (void)columns, (void)names;
+    *(bool *)is_sound = texts[0] && strcmp(texts[0], "ok") == 0;
+    return 0;
+}
+
+int database_check(const struct persist *persist)
+{
+    bool is_sound = false;
+    const int error = error_for(sqlite3_exec(persist->database, "PRAGMA integrity_check(1)",
+                                             take_verdict, &is_sound, NULL));
+
+    if (error)
+        return error;
+    return is_sound ? check_schema(persist) : DAMAGED;
 }
 
 int database_query(const struct persist *persist, enum statement statement, uint32_t slot)

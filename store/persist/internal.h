@@ -16,6 +16,13 @@
 #define TOO_LARGE    (-EOVERFLOW)
 #define MOVED        (-EIDRM)
 
+/* What a mount found in the log. */
+enum log_state {
+    LOG_WHOLE,
+    LOG_TORN, /* Its last commit is lost, as a crash could explain. */
+    LOG_DAMAGED,
+};
+
 /* A pass over the ledger's accounts, made in steps. */
 struct sweep {
     void (*visit)(struct persist *persist, struct store *store, uint32_t slot);
@@ -30,6 +37,7 @@ struct persist {
     char *path;
     int file; /* for our locks. Closing it would drop SQLite's too. */
     bool was_made, had_log, is_accepted;
+    enum log_state log_state;
     sqlite3 *database;
     sqlite3_stmt *statements[STATEMENTS];
 
@@ -60,11 +68,24 @@ int claim_privacy(const struct persist *persist);
 
 const char *database_log_path(const struct persist *persist);
 
+/* Returns DAMAGED unless the structure of the file is sound, which rows' checksums cannot tell. */
+int database_check(const struct persist *persist);
+
 /* Says which node a GET of parts is for. */
 int database_query(const struct persist *persist, enum statement statement, uint32_t slot);
 
 /* Returns 1 with the next row, which is good until the next call, or 0 after the last. */
 int database_next(const struct persist *persist, enum statement statement, struct row *row);
+
+/* forget.c */
+
+/* Before SQLite is first used. Returns one of its result codes. */
+int forget_set_up(void);
+
+/* log.c */
+
+/* Sets `log_state`. The log must exist, and not have been written to yet. */
+int log_inspect(struct persist *persist);
 
 /* room.c */
 

@@ -99,8 +99,10 @@ void ledger_drop_old_value(struct ledger *ledger, uint32_t slot)
 {
     struct old_value *old = ledger_old_value(ledger, slot);
 
-    if (old)
+    if (old) {
         old->slot = 0;
+        batch_clear(&old->rows);
+    }
     ledger->accounts[slot].has_old_value = false;
 }
 
@@ -118,11 +120,12 @@ static void keep_old_value(struct store *store, const struct node *node, struct 
         account->is_outdated = true;
         return;
     }
-    batch_clear(&old->rows);
     if (account->is_outdated)
         describe_node(store, node, true, true, &old->rows);
-    if (old->rows.has_failed)
+    if (old->rows.has_failed) {
+        batch_clear(&old->rows);
         return;
+    }
     old->slot = ids_slot(node->id);
     old->cost = node_cost(node);
     account->has_old_value = true;
@@ -154,7 +157,7 @@ static void queue_change(struct store *store, const struct node *node, enum chan
     struct ledger *ledger = store->ledger;
     struct account *account = &ledger->accounts[ids_slot(node->id)];
 
-    if (ledger->is_gathering && change == CHANGE_BIRTH)
+    if (change == CHANGE_BIRTH)
         ledger->owed_bytes += NODE_OWED_BYTES;
     if (account->is_queued)
         return;
@@ -162,7 +165,7 @@ static void queue_change(struct store *store, const struct node *node, enum chan
         account->is_deferred = ledger->has_deferred = true;
         return;
     }
-    if (ledger->is_gathering && !node->died)
+    if (!node->died)
         ledger->owed_bytes += NODE_OWED_BYTES;
     ledger_enqueue(store, ids_slot(node->id));
 }

@@ -278,6 +278,19 @@ static int settle_in(struct load *load)
     return result == 0 ? 0 : TOO_LARGE;
 }
 
+static int load_rows(struct load *load)
+{
+    int error = for_each_row(load, GET_MOUNT, take_mount);
+
+    if (!error)
+        error = load_directories(load);
+    if (!error)
+        error = for_each_row(load, GET_NODES, take_key);
+    if (error)
+        return error;
+    return load->store->ledger->rows == load->expected_nodes ? settle_in(load) : DAMAGED;
+}
+
 int persist_load(struct persist *persist, struct store *store, const struct watcher *watcher)
 {
     struct load load = {
@@ -291,7 +304,9 @@ int persist_load(struct persist *persist, struct store *store, const struct watc
     store->ledger->epoch_ns = store->now.wall_ns - store->now.boot_ns;
     describe_root_options(store, &persist->mount);
 
-    const int error = for_each_row(&load, GET_MOUNT, take_mount) ?: load_directories(&load)
-                          ?: for_each_row(&load, GET_NODES, take_key);
-    return error ?: store->ledger->rows == load.expected_nodes ? settle_in(&load) : DAMAGED;
+    int error = database_check(persist);
+    if (!error)
+        error = load_rows(&load);
+    persist_forget(persist);
+    return error;
 }

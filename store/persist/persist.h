@@ -48,6 +48,16 @@ int persist_wipe(struct persist *persist);
 
 const char *persist_explain(int error);
 
+/* forget.c */
+
+/* Between rounds: wipes what SQLite and this thread's stack still hold of any value. */
+void persist_forget(const struct persist *persist);
+
+/* log.c */
+
+/* What was lost from the log that the file was opened with, in words, or null if nothing was. */
+const char *persist_explain_loss(const struct persist *persist);
+
 /* load.c */
 
 /* Fills a store that is new, and trims what does not fit. After a failure, free the store. */

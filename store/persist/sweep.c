@@ -3,7 +3,7 @@
 
 /*
  * The work in one step, which holds up requests for a fraction of a millisecond. Looking at an
- * account or a chunk counts as 1, and fetching a node from memory as more.
+ * account counts as 1, and fetching a node from memory as more.
  */
 #define STEP_WORK 32768
 #define NODE_WORK 32
@@ -36,11 +36,7 @@ static bool should_start_afresh(const struct persist *persist, const struct stor
 static void distrust(struct persist *persist, struct store *store, uint32_t slot,
                      uint32_t first_round)
 {
-    const struct node *node = ids_tenant(&store->ids, slot);
-
     persist->sweep.work += NODE_WORK;
-    if (node && node_has_value(node))
-        persist->sweep.work += value_chunk_count(&node->value);
     ledger_distrust(store, slot, first_round);
 }
 

@@ -38,11 +38,16 @@ static int end(void **unused)
     return world_end(unused);
 }
 
-/* Replaces the world's store with what the database has. */
-static int mount_with(struct store_settings settings)
+static void empty_store(struct store_settings settings)
 {
     store_free(world.store);
     world.store = another_store(settings, true, 7);
+}
+
+/* Replaces the world's store with what the database has. */
+static int mount_with(struct store_settings settings)
+{
+    empty_store(settings);
     assert_ok(persist_open("db", &watcher, &persist));
     return persist_load(persist, world.store, &watcher) ?: persist_accept(persist);
 }
@@ -534,6 +539,58 @@ static void a_load_can_run_out_of_memory_anywhere(void **unused)
     assert_true(successes > 10);
 }
 
+static void flip_bit(const char *path, off_t offset, int bit)
+{
+    const int file = open(path, O_RDWR);
+    uint8_t byte = 0;
+
+    assert_int_equal(pread(file, &byte, 1, offset), 1);
+    byte ^= (uint8_t)(1 << bit);
+    assert_int_equal(pwrite(file, &byte, 1, offset), 1);
+    assert_ok(close(file));
+}
+
+/* If the file is not refused, it must take changes and load again. */
+static void use_unless_refused(void)
+{
+    empty_store(world.store->settings);
+    if (persist_open("db", &watcher, &persist) != 0)
+        return;
+    if (persist_load(persist, world.store, &watcher) == 0) {
+        assert_ok(persist_accept(persist));
+        for (int i = 0; i < 12; i += 2)
+            assert_ok(remove_file(key_name(i)) ?: put(key_name(100 + i), 1500));
+        remount_after(0);
+        assert_int_equal(world.store->counters.keys, 12);
+    }
+    assert_ok(persist_close(persist, true));
+    persist = NULL;
+}
+
+static void a_damaged_file_is_refused_or_works(void **unused)
+{
+    struct stat status;
+
+    (void)unused;
+    begin("lru", MIB, 1);
+    for (int i = 0; i < 12; i++)
+        assert_ok(put(key_name(i), 100 + 400 * (size_t)i));
+    unmount();
+    copy_file("db", "copy");
+    assert_ok(stat("copy", &status));
+
+    for (off_t offset = 0; offset < status.st_size; offset++) {
+        const bool is_in_header = offset < 112 || offset % PAGE_BYTES < 12;
+        if (!is_in_header && below(100) > 0)
+            continue;
+        remove_database("db");
+        copy_file("copy", "db");
+        flip_bit("db", offset, (int)below(8));
+        use_unless_refused();
+    }
+    empty_store(world.store->settings); /* One whose load failed would not pass the last check. */
+}
+
 static int enter_directory(void **unused)
 {
     (void)unused;
@@ -565,6 +622,7 @@ int test_persist(void)
         PERSIST_TEST(an_old_value_outlasts_only_a_short_fill),
         PERSIST_TEST(eviction_goes_on_as_if_there_had_been_no_restart),
         PERSIST_TEST(a_file_that_is_too_large_is_trimmed_or_refused),
+        PERSIST_TEST(a_damaged_file_is_refused_or_works),
         PERSIST_TEST(a_load_can_run_out_of_memory_anywhere),
     };
     return cmocka_run_group_tests_name("persist", tests, enter_directory, leave_directory);
