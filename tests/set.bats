@@ -191,7 +191,8 @@ has_staged_bytes() {
     prepare size=1M,allow_other
     as_uid 4321 ttlfs set "$M/key" old
     chmod 400 "$M/key"
-    assert_refused "No space" as_uid 4321 ttlfs set "$M/key" </dev/zero
+    run -3 as_uid 4321 ttlfs set "$M/key" -- sh -c \
+        'for i in $(seq 25); do head -c 100K /dev/zero >"$0/other-$i"; done; exit 3' "$M"
     assert_value "$M/key" old
     chmod 0 "$M/key"
     as_uid 4321 ttlfs set "$M/key" new
