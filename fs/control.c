@@ -9,6 +9,8 @@
 #include "fs/fs.h"
 #include "store/text/escape.h"
 
+#define MOST_CONTROL_FILES 128
+
 enum control_tag {
     CONTROL_DIRECTORY = FIXTURE_STAGING + 1,
     CONTROL_STATS,
@@ -114,7 +116,7 @@ void control_stat(struct stat *status)
     status->st_blocks = 8;
 }
 
-void control_open(fuse_req_t request, const struct node *node, struct fuse_file_info *file)
+void control_open(fuse_req_t request, struct node *node, struct fuse_file_info *file)
 {
     struct fs *fs = fs_of(request);
     const bool writes = (file->flags & O_ACCMODE) != O_RDONLY || file->flags & O_TRUNC;
@@ -127,14 +129,20 @@ void control_open(fuse_req_t request, const struct node *node, struct fuse_file_
         fuse_reply_err(request, EUSERS);
         return;
     }
+    if (store_open_node(fs->store, node) != 0) {
+        fuse_reply_err(request, ENFILE);
+        return;
+    }
     file->direct_io = true; /* Each open reads something else. */
     file->nonseekable = node->fixture == CONTROL_EVENTS;
     file->fh = node->fixture == CONTROL_EVENTS ? (uintptr_t)events_open(fs)
                                                : (uintptr_t)snapshot_new(fs, node);
-    if (file->fh)
+    if (file->fh) {
         fuse_reply_open(request, file);
-    else
-        fuse_reply_err(request, ENOMEM);
+        return;
+    }
+    store_close_node(fs->store, node);
+    fuse_reply_err(request, ENOMEM);
 }
 
 void control_read(fuse_req_t request, const struct node *node, size_t size, off_t offset,
@@ -165,12 +173,13 @@ void control_write(fuse_req_t request, const struct node *node, const char *data
         fuse_reply_err(request, EPERM);
 }
 
-void control_release(fuse_req_t request, const struct node *node, const struct fuse_file_info *file)
+void control_release(fuse_req_t request, struct node *node, const struct fuse_file_info *file)
 {
     if (node->fixture == CONTROL_EVENTS)
         events_close(fs_of(request), handle_of(file));
     else
         snapshot_free(fs_of(request), handle_of(file));
+    store_close_node(fs_of(request)->store, node);
     fuse_reply_err(request, 0);
 }
 
@@ -238,11 +247,30 @@ static int add(struct store *store, struct node *parent, struct control_file fil
     return store_add_fixture(store, parent, file.name, &spec, file.tag, node);
 }
 
+/* Root can look up any user's lock, so those that nobody has open go once there are many. */
+static void drop_unused_locks(struct store *store, const struct node *top)
+{
+    uint64_t position = LISTING_START;
+    const struct entry *entry;
+
+    if (top->directory->entries < MOST_CONTROL_FILES)
+        return;
+    while (store_list(store, top, &position, &entry) == 0 && entry) {
+        struct node *node = entry->node;
+
+        if (node->fixture == CONTROL_LOCK && control_is_personal(node) && !node->opens &&
+            !node->holds)
+            store_remove_fixture(store, node);
+    }
+}
+
 static int find_or_add(struct store *store, struct node *parent, struct control_file file,
                        uid_t owner, gid_t group, struct node **node)
 {
     if (store_lookup(store, parent, file.name, node, &(bool){false}) == 0)
         return 0;
+    if (file.tag == CONTROL_LOCK)
+        drop_unused_locks(store, parent);
     return add(store, parent, file, owner, group, node);
 }
 

@@ -10,14 +10,8 @@
 
 #define BUFFER_BYTES (4 << 20)
 
-struct waiting_read {
-    fuse_req_t request;
-    size_t size;
-    struct waiting_read *prev, *next;
-};
-
 struct event_reader {
-    struct waiting_read *reads;
+    bool has_waiting_reads;
     struct fuse_pollhandle *poller; /* owned */
     bool has_ended;
     uint64_t lost;
@@ -111,15 +105,12 @@ void events_read(fuse_req_t request, struct event_reader *reader, size_t size, b
 {
     if (is_readable(reader)) {
         reply_lines(request, reader, size);
-        return;
+    } else if (may_wait) {
+        reader->has_waiting_reads = true;
+        request_wait(request, (uintptr_t)reader, NEVER);
+    } else {
+        fuse_reply_err(request, EAGAIN);
     }
-    struct waiting_read *read = may_wait ? malloc(sizeof *read) : NULL;
-    if (!read) {
-        fuse_reply_err(request, may_wait ? ENOMEM : EAGAIN);
-        return;
-    }
-    *read = (struct waiting_read){.request = request, .size = size};
-    DL_APPEND(reader->reads, read);
 }
 
 bool events_poll(struct event_reader *reader, struct fuse_pollhandle *waiter)
@@ -132,32 +123,24 @@ bool events_poll(struct event_reader *reader, struct fuse_pollhandle *waiter)
     return is_readable(reader);
 }
 
-static void serve(struct event_reader *reader)
+static void wake(struct fs *fs, struct event_reader *reader)
 {
-    struct waiting_read *read;
-    struct waiting_read *next;
-
-    DL_FOREACH_SAFE (reader->reads, read, next) {
-        if (is_readable(reader))
-            reply_lines(read->request, reader, read->size);
-        else if (fuse_req_interrupted(read->request))
-            fuse_reply_err(read->request, EINTR);
-        else
-            continue;
-        DL_DELETE(reader->reads, read);
-        free(read);
-    }
-    if (reader->poller && is_readable(reader)) {
+    if (reader->has_waiting_reads)
+        requests_wake(&fs->requests, (uintptr_t)reader);
+    reader->has_waiting_reads = false;
+    if (reader->poller) {
         (void)fuse_lowlevel_notify_poll(reader->poller); /* It fails only as the mount goes. */
         fuse_pollhandle_destroy(reader->poller);
         reader->poller = NULL;
     }
 }
 
-void events_deliver(const struct fs *fs)
+void events_deliver(struct fs *fs)
 {
-    for (struct event_reader *reader = fs->readers; reader; reader = reader->next)
-        serve(reader);
+    for (struct event_reader *reader = fs->readers; reader; reader = reader->next) {
+        if (is_readable(reader))
+            wake(fs, reader);
+    }
 }
 
 int events_count(const struct fs *fs)
@@ -169,7 +152,7 @@ int events_count(const struct fs *fs)
     return count;
 }
 
-int events_end(const struct fs *fs)
+int events_end(struct fs *fs)
 {
     for (struct event_reader *reader = fs->readers; reader; reader = reader->next)
         reader->has_ended = true;

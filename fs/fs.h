@@ -7,16 +7,14 @@
  */
 #pragma once
 
-#define FUSE_USE_VERSION 35
-
 #include <errno.h>
-#include <fuse_lowlevel.h>
 #include <limits.h>
 #include <pthread.h>
 
 #include "fs/control.h"
 #include "fs/options.h"
 #include "fs/progress.h"
+#include "fs/request.h"
 #include "store/persist/persist.h"
 #include "store/store.h"
 #include "store/text/parse.h"
@@ -25,6 +23,9 @@
 /* The most that one request reads or writes. */
 #define LARGEST_TRANSFER (1024 * 1024)
 
+/* That and its header. */
+#define LARGEST_MESSAGE (LARGEST_TRANSFER + 4096)
+
 #define NOTICE_BATCH 128
 
 /* Nodes that have gone, for the kernel to drop. */
@@ -32,6 +33,12 @@ struct notices {
     uint64_t ids[NOTICE_BATCH];
     bool invalidates[NOTICE_BATCH];
     uint32_t count;
+};
+
+/* A time in which no names are leased. */
+struct lease_pause {
+    int64_t start_ns;
+    int64_t end_ns;
 };
 
 struct reaper {
@@ -81,20 +88,16 @@ struct tuning {
     size_t length;
 };
 
-/* What a request does to its file's set-ID bits. */
-enum privilege_rule {
-    PRIVILEGES_STAY,
-    PRIVILEGES_DROP,
-    PRIVILEGES_OWNER_DROPS,
-};
-
 struct fs {
     struct options options;
     struct fuse_session *session;
-    struct fuse_buf request;
-    enum privilege_rule privilege_rule; /* of that request */
-    char path[PATH_MAX];                /* of the mount point */
-    int seal_hold;                      /* see seal_hold; -1 if there is none */
+    struct fuse_buf request; /* what the kernel's messages are read into */
+    size_t unwiped_bytes;    /* at the start of that */
+    int64_t wipe_ns;         /* when those are to be wiped */
+    int alarm;               /* an eventfd that wakes the loop */
+    struct requests requests;
+    char path[PATH_MAX]; /* of the mount point */
+    int seal_hold;       /* see seal_hold; -1 if there is none */
 
     pthread_mutex_t lock;
     struct store *store;
@@ -110,6 +113,9 @@ struct fs {
     int64_t reply_after_ns; /* The current request must not be answered before this. */
 
     struct notices notices;
+    struct large_notice *large_notices;
+    struct lease_pause lease_pauses[2]; /* for files, and for directories */
+    bool has_lost_mapped_write;
     bool kernel_prunes;
     bool kernel_maps_direct_io;
 
@@ -140,6 +146,11 @@ void mount_end(struct fs *fs);
 int greeting_exchange(struct fs *fs);
 
 /* loop.c */
+
+/* Reads a message into `fs->request`. Returns 1, 0 if there is none, or a negative errno. */
+int loop_receive(struct fs *fs);
+
+void fs_read_clock(struct fs *fs);
 
 /* Entering takes the lock and reads the clock; leaving delivers the events made meanwhile. */
 void fs_enter(struct fs *fs);
@@ -211,11 +222,11 @@ bool memory_needs_tending(const struct fs *fs);
 /* Gives up the lock for a while. */
 void memory_tend(struct fs *fs);
 
-/* While it is compacting, a request that evicted does its share. */
+/* After each request, which does its share of wiping, and of compacting if it evicted. */
 void memory_keep_pace(struct fs *fs, uint64_t evictions);
 
-/* Returns false once there is nothing left to move. */
-bool memory_compact_step(struct fs *fs);
+/* Wipes or moves a little. Returns false once there is nothing left to do. */
+bool memory_step(struct fs *fs);
 
 /* lease.c */
 
@@ -242,6 +253,9 @@ void lease_note_close(const struct fs *fs, const struct node *node);
 /* Saves the first reader of a small value a READ. No other handle may be open, or it might have the
  * page locked. */
 void lease_push_contents(const struct fs *fs, const struct node *node);
+
+/* Moves the notice of one large value, which the reaper is to send, to `fs->notices`. */
+bool lease_take_large_notice(struct fs *fs);
 
 /* Sends and empties them. This needs no lock, if they are a copy. */
 void lease_send_notices(const struct fs *fs, struct notices *notices);
@@ -308,13 +322,12 @@ bool control_reserves(fuse_req_t request, const char *name);
 int control_lookup(fuse_req_t request, struct node *parent, const char *name, struct node **node);
 
 /* These reply. `node` is a fixture. */
-void control_open(fuse_req_t request, const struct node *node, struct fuse_file_info *file);
+void control_open(fuse_req_t request, struct node *node, struct fuse_file_info *file);
 void control_read(fuse_req_t request, const struct node *node, size_t size, off_t offset,
                   const struct fuse_file_info *file);
 void control_write(fuse_req_t request, const struct node *node, const char *data, size_t size,
                    off_t offset);
-void control_release(fuse_req_t request, const struct node *node,
-                     const struct fuse_file_info *file);
+void control_release(fuse_req_t request, struct node *node, const struct fuse_file_info *file);
 
 /* tune.c */
 
@@ -333,7 +346,7 @@ void events_close(struct fs *fs, struct event_reader *reader);
 
 /* The store's observer. It only queues: events_deliver answers those who wait. */
 void events_publish(void *context, enum cause cause, const struct entry *entry);
-void events_deliver(const struct fs *fs);
+void events_deliver(struct fs *fs);
 
 /* Replies, now or later. */
 void events_read(fuse_req_t request, struct event_reader *reader, size_t size, bool may_wait);
@@ -342,7 +355,7 @@ void events_read(fuse_req_t request, struct event_reader *reader, size_t size, b
 bool events_poll(struct event_reader *reader, struct fuse_pollhandle *waiter);
 
 /* Gives every reader an end of file, and returns their number. */
-int events_end(const struct fs *fs);
+int events_end(struct fs *fs);
 
 /* Each family of operations adds its handlers. */
 

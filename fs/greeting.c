@@ -1,10 +1,11 @@
 /*
- * The INIT exchange. Two of the terms that we want are newer than the libfuse that we support, so
+ * The INIT exchange. Some terms that we want are not passed on by the libfuse that we support, so
  * libfuse writes its reply to a file, and we add them on the way to the kernel:
  *
  * - We clear set-ID bits ourselves. Left to the kernel, that costs a GETXATTR before every write
  *   and truncation.
  * - A handle that bypasses the page cache may still be mapped (Linux 6.6).
+ * - A long listing does not hold up lookups in its directory.
  */
 #include <linux/fuse.h>
 #include <sys/mman.h>
@@ -13,8 +14,11 @@
 #include "fs/fs.h"
 #include "fs/report.h"
 
-/* RELEASE is a background request. Past this many, later requests would overtake it. */
-#define MOST_BACKGROUND_REQUESTS 65535
+/* Of what libfuse turns on by itself, only this is known to be safe with one thread and one lock.
+ */
+#define WANTED                                                                                     \
+    (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_IOCTL_DIR |     \
+     FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_PARALLEL_DIROPS)
 
 /* Older headers lack the second word of flags, so the messages are treated as arrays of words. */
 enum {
@@ -28,11 +32,12 @@ enum {
 
 static void op_init(void *context, struct fuse_conn_info *connection)
 {
-    (void)context;
-    /* No file changes behind the kernel's back. */
-    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV);
+    const struct fs *fs = context;
+
+    connection->want &= WANTED;
     connection->max_write = MIN(connection->max_write, LARGEST_TRANSFER);
-    connection->max_background = MOST_BACKGROUND_REQUESTS;
+    connection->max_background = fs->requests.most_background;
+    connection->congestion_threshold = fs->requests.most_background * 3 / 4;
 }
 
 void add_greeting_operations(struct fuse_lowlevel_ops *operations)
@@ -65,12 +70,16 @@ int greeting_exchange(struct fs *fs)
         uint32_t terms[64];
     } reply = {0};
 
-    if (fuse_session_receive_buf(fs->session, &fs->request) <= 0)
+    requests_begin(&fs->requests);
+    if (!(fs->request.mem = malloc(LARGEST_MESSAGE)))
+        return report("out of memory");
+    if (loop_receive(fs) <= 0)
         return report("the kernel did not open the mount");
     const uint32_t *offer = (const uint32_t *)((struct fuse_in_header *)fs->request.mem + 1);
     const ssize_t length = draft_reply(fs, &reply, sizeof reply);
 
-    reply.terms[FLAGS] |= offer[FLAGS] & (FUSE_HANDLE_KILLPRIV_V2 | HAS_MORE_FLAGS);
+    reply.terms[FLAGS] |=
+        offer[FLAGS] & (FUSE_HANDLE_KILLPRIV_V2 | FUSE_PARALLEL_DIROPS | HAS_MORE_FLAGS);
     fs->kernel_maps_direct_io =
         offer[FLAGS] & HAS_MORE_FLAGS && offer[MORE_OFFERED_FLAGS] & MAPS_DIRECT_IO;
     if (fs->kernel_maps_direct_io)

@@ -17,6 +17,17 @@
 #define DEADLINE_MARGIN (100 * MILLISECOND)
 #define EXPECTED_DELAY  (50 * MILLISECOND)
 
+/* How long leasing stops after a request has had to wait for leases to run out. */
+#define PAUSE_LENGTH SECOND
+
+/* Dropping the cached pages of a larger value than this is too slow to do under the lock. */
+#define MOST_QUICK_BYTES (256 * 1024)
+
+struct large_notice {
+    struct large_notice *next;
+    uint64_t id;
+};
+
 /* FUSE_NOTIFY_PRUNE, from Linux 6.18, which older headers and libfuse lack. */
 #define NOTIFY_PRUNE 9
 
@@ -29,6 +40,9 @@ static bool may_lease_name(const struct fs *fs, const struct node *node)
 {
     if (node->fixture)
         return !control_is_personal(node) || !fs->options.allow_other;
+
+    if (fs->now.boot_ns < fs->lease_pauses[S_ISDIR(node->mode)].end_ns)
+        return false;
 
     /* A TTL is mostly set just after a file is made, and with no lease out it need not wait. */
     return S_ISDIR(node->mode) ||
@@ -87,7 +101,11 @@ bool lease_bypasses_cache(const struct fs *fs, const struct node *node)
 void lease_note_close(const struct fs *fs, const struct node *node)
 {
     /* splice and mmap use the cache even so, and before Linux 6.19 a write can overtake them. */
-    if (node->opens == 1 && node->was_joined && lease_bypasses_cache(fs, node))
+    const bool may_be_behind = node->was_joined && lease_bypasses_cache(fs, node);
+    /* The kernel keeps a mapping's page even if we had no room to fill the hole with it. */
+    const bool may_be_ahead = fs->has_lost_mapped_write && value_has_shown_holes(&node->value);
+
+    if (node->opens == 1 && (may_be_behind || may_be_ahead))
         invalidate(fs, node->id, true);
 }
 
@@ -137,26 +155,49 @@ void lease_send_notices(const struct fs *fs, struct notices *notices)
     notices->count = 0;
 }
 
+/*
+ * Returns when the last lease on the name of a file, or of a directory, was given. Short deadlines
+ * come in runs, as when setfattr is given many files, and each would wait for the lease that its
+ * own lookup took. So this also stops leasing for a while, and only the first of a run has to wait.
+ */
+static int64_t pause_leasing(struct fs *fs, bool of_directories)
+{
+    struct lease_pause *pause = &fs->lease_pauses[of_directories];
+
+    if (fs->now.boot_ns >= pause->end_ns)
+        pause->start_ns = fs->now.boot_ns;
+    pause->end_ns = fs->now.boot_ns + PAUSE_LENGTH;
+    return pause->start_ns;
+}
+
 static void on_deadline_advanced(void *context, const struct node *node, int64_t previous_ns,
                                  int64_t deadline_ns)
 {
     struct fs *fs = context;
 
     /* No lease is recorded: assume the longest that could just have been given. */
-    const int64_t leases_end_ns =
+    const int64_t latest_end_ns =
         MIN(fs->now.boot_ns + LONGEST_LEASE, previous_ns - DEADLINE_MARGIN) + EXPECTED_DELAY;
-    if (deadline_ns >= leases_end_ns)
+    if (deadline_ns >= latest_end_ns)
         return;
     lease_revoke_attributes(fs, node);
-    if (node->leased)
-        fs->reply_after_ns = MAX(fs->reply_after_ns, leases_end_ns);
+    if (!node->leased)
+        return;
+
+    /* Those who are inside a directory have leases on its files, which all go with it. */
+    const int64_t files_ns = pause_leasing(fs, false);
+    const int64_t last_given_ns =
+        S_ISDIR(node->mode) ? MAX(files_ns, pause_leasing(fs, true)) : files_ns;
+    const int64_t end_ns = MIN(latest_end_ns, last_given_ns + LONGEST_LEASE + EXPECTED_DELAY);
+    if (deadline_ns < end_ns)
+        fs->reply_after_ns = MAX(fs->reply_after_ns, end_ns);
 }
 
-static void add_notice(struct fs *fs, const struct node *node, bool invalidates)
+static void add_notice(struct fs *fs, uint64_t id, bool invalidates)
 {
     struct notices *notices = &fs->notices;
 
-    notices->ids[notices->count] = node->id;
+    notices->ids[notices->count] = id;
     notices->invalidates[notices->count] = invalidates;
     if (++notices->count == NOTICE_BATCH)
         lease_send_notices(fs, notices);
@@ -167,12 +208,39 @@ static void on_died(void *context, const struct node *node)
     /* Not the pages: a reader may have one locked while it waits for us. */
     lease_revoke_attributes(context, node);
     if (!node->died)
-        add_notice(context, node, false); /* It stays until the kernel forgets it. */
+        add_notice(context, node->id, false); /* It stays until the kernel forgets it. */
+}
+
+/* Leaves the node's pages to the reaper. Returns false if memory ran out. */
+static bool add_large_notice(struct fs *fs, const struct node *node)
+{
+    struct large_notice *notice = malloc(sizeof *notice);
+    if (!notice)
+        return false;
+    notice->id = node->id;
+    LL_PREPEND(fs->large_notices, notice);
+    lease_revoke_attributes(fs, node);
+    return true;
+}
+
+bool lease_take_large_notice(struct fs *fs)
+{
+    struct large_notice *notice = fs->large_notices;
+    if (!notice)
+        return false;
+    add_notice(fs, notice->id, true);
+    fs->large_notices = notice->next;
+    free(notice);
+    return true;
 }
 
 static void on_freed(void *context, const struct node *node)
 {
     struct fs *fs = context;
+
+    if (S_ISREG(node->mode) && value_size(&node->value) > MOST_QUICK_BYTES &&
+        add_large_notice(fs, node))
+        return;
 
     /* With no lease every path asks us anyway, and pruning will take the pages. */
     const bool invalidates = node->leased || !fs->kernel_prunes;
@@ -180,7 +248,7 @@ static void on_freed(void *context, const struct node *node)
     /* What a request evicts must be gone before its reply. */
     if (invalidates && !fs->reaper.is_working)
         invalidate(fs, node->id, true);
-    add_notice(fs, node, invalidates && fs->reaper.is_working);
+    add_notice(fs, node->id, invalidates && fs->reaper.is_working);
 }
 
 struct store_observer lease_observer(struct fs *fs)

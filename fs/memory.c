@@ -18,7 +18,10 @@
 
 /* Large writes can evict scattered small keys faster than the reaper alone could close the gaps. */
 #define MOVES_PER_EVICTION 8
-#define MOST_MOVES         4096
+#define MOST_MOVES         1024
+
+/* More extents than a request can write. It has been answered, so its caller does not wait. */
+#define WIPES_PER_REQUEST (LARGEST_TRANSFER / VALUE_WINDOW + 4)
 
 /* A thread's cache would hand a moved allocation its neighbour's old place. */
 const char *malloc_conf = "narenas:1,tcache:false,dirty_decay_ms:-1,muzzy_decay_ms:0,"
@@ -51,19 +54,26 @@ static uint64_t purge(void)
 
 bool memory_needs_tending(const struct fs *fs)
 {
-    return fs->memory.is_compacting ||
+    return fs->memory.is_compacting || store_needs_wiping(fs->store) ||
            store_freed_bytes(fs->store) - fs->memory.freed_at_look >= LOOK_EVERY;
 }
 
-bool memory_compact_step(struct fs *fs)
+static bool compact_next(struct fs *fs)
 {
     return fs->memory.is_compacting = fs->memory.is_compacting && store_compact_next(fs->store);
 }
 
+bool memory_step(struct fs *fs)
+{
+    return store_wipe_next(fs->store) || compact_next(fs);
+}
+
 void memory_keep_pace(struct fs *fs, uint64_t evictions)
 {
+    for (size_t wipes = WIPES_PER_REQUEST; wipes > 0 && store_wipe_next(fs->store); wipes--)
+        continue;
     for (uint64_t moves = MIN(evictions * MOVES_PER_EVICTION, MOST_MOVES); moves > 0; moves--) {
-        if (!memory_compact_step(fs))
+        if (!compact_next(fs))
             return;
     }
 }

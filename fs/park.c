@@ -100,7 +100,10 @@ static void reply_in_time(struct parked_reply reply)
 
 void reply_status(fuse_req_t request, int error)
 {
-    reply_in_time((struct parked_reply){.request = request, .error = error});
+    if (error == -EAGAIN)
+        request_yield(request);
+    else
+        reply_in_time((struct parked_reply){.request = request, .error = error});
 }
 
 void reply_opened(fuse_req_t request, const struct fuse_file_info *file)

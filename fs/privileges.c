@@ -6,6 +6,8 @@
 
 #include "fs/fs.h"
 
+#define MOST_GROUPS 1024
+
 enum privilege_rule privileges_rule(const void *message)
 {
     const struct fuse_in_header *request = message;
@@ -31,16 +33,36 @@ enum privilege_rule privileges_rule(const void *message)
     return drops ? PRIVILEGES_DROP : PRIVILEGES_STAY;
 }
 
+/* A caller with more groups than are looked at may only lose a bit that it could have kept. */
+static bool is_in_group(fuse_req_t request, gid_t group)
+{
+    gid_t groups[MOST_GROUPS];
+
+    if (fuse_req_ctx(request)->gid == group)
+        return true;
+    const int count = fuse_req_getgroups(request, MOST_GROUPS, groups);
+    for (int i = 0; i < MIN(count, MOST_GROUPS); i++) {
+        if (groups[i] == group)
+            return true;
+    }
+    return false;
+}
+
 void privileges_drop(fuse_req_t request, struct node *node)
 {
     struct fs *fs = fs_of(request);
+    const enum privilege_rule rule = fs->requests.current->privilege_rule;
     const uid_t caller = fuse_req_ctx(request)->uid;
-    const mode_t privileges = node->mode & (S_ISUID | (node->mode & S_IXGRP ? S_ISGID : 0));
-    const mode_t mode = node->mode & ~privileges;
 
-    if (!privileges || S_ISDIR(node->mode) || fs->privilege_rule == PRIVILEGES_STAY ||
-        (fs->privilege_rule == PRIVILEGES_OWNER_DROPS && caller != node->uid && caller != 0))
+    if (!(node->mode & (S_ISUID | S_ISGID)) || S_ISDIR(node->mode) || rule == PRIVILEGES_STAY ||
+        (rule == PRIVILEGES_OWNER_DROPS && caller != node->uid && caller != 0))
         return;
-    if (store_change(fs->store, node, &(struct metadata_change){.mode = &mode}) == 0)
+
+    /* Set-GID without the group's right to execute is harmless, and the group may keep it. */
+    const bool keeps_group =
+        !(node->mode & S_IXGRP) && (caller == 0 || is_in_group(request, node->gid));
+    const mode_t mode = node->mode & ~(mode_t)(S_ISUID | (keeps_group ? 0 : S_ISGID));
+    if (mode != node->mode &&
+        store_change(fs->store, node, &(struct metadata_change){.mode = &mode}) == 0)
         lease_revoke_attributes(fs, node);
 }

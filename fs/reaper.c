@@ -31,7 +31,7 @@ void reaper_reschedule(struct fs *fs)
     int64_t wake_ns = NEVER;
 
     if (reaper->is_sampling || reaper->is_purging || tune_is_pending(fs) ||
-        memory_needs_tending(fs))
+        memory_needs_tending(fs) || fs->large_notices)
         wake_ns = 0;
     else if (fs->options.expiry == EXPIRY_SAMPLE)
         wake_ns = reaper->round_ns;
@@ -119,6 +119,7 @@ static void do_what_is_due(struct fs *fs)
 
     take_turn(fs, tune_step, 0);
     take_turn(fs, expire_next, 0);
+    take_turn(fs, lease_take_large_notice, 0);
 
     if (fs->options.expiry == EXPIRY_SAMPLE && fs->now.boot_ns >= reaper->round_ns) {
         const int64_t period_ns = SECOND / fs->options.hz;
@@ -132,7 +133,7 @@ static void do_what_is_due(struct fs *fs)
         reaper->is_sampling = take_turn(fs, expire_sample, SAMPLER_REST_RATIO);
 
     if (memory_needs_tending(fs)) {
-        take_turn(fs, memory_compact_step, 0);
+        take_turn(fs, memory_step, 0);
         memory_tend(fs);
     }
 }
@@ -181,5 +182,7 @@ void reaper_stop(struct fs *fs)
 
     if ((errno = pthread_join(fs->reaper.thread, NULL)) != 0)
         report("cannot stop background expiry: %m");
+    while (lease_take_large_notice(fs))
+        continue;
     close(fs->reaper.timer);
 }

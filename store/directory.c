@@ -22,6 +22,9 @@
 /* After a listing there may be a million vacancies, and each change fills only so many. */
 #define MOST_MOVES 16
 
+/* What it takes to look at a cell. */
+#define CELL_NS 4
+
 static struct entry *entry_in(const struct directory *directory, uint32_t cell)
 {
     return directory->cells[cell] & VACANT ? NULL : (struct entry *)directory->cells[cell];
@@ -130,39 +133,44 @@ void directory_free(struct directory *directory)
     free(directory);
 }
 
-int store_open_directory(struct store *store, struct node *directory)
+int store_open_node(struct store *store, struct node *node)
 {
-    if (directory->opens == STORE_MOST_OPENS)
+    if (node->opens == STORE_MOST_OPENS)
         return -ENFILE;
-    directory->opens++;
-    node_refile(store, directory);
+    node->opens++;
+    node_refile(store, node);
     return 0;
 }
 
-void store_close_directory(struct store *store, struct node *directory)
+void store_close_node(struct store *store, struct node *node)
 {
-    directory->opens--;
-    directory_tidy(directory);
-    node_refile(store, directory);
+    node->opens--;
+    if (S_ISDIR(node->mode))
+        directory_tidy(node);
+    node_refile(store, node);
 }
 
-uint64_t store_position(const struct entry *entry)
-{
-    return LISTING_START + 1 + (uint64_t)entry->cell;
-}
-
-const struct entry *store_list(struct store *store, const struct node *node, uint64_t position)
+int store_list(struct store *store, const struct node *node, uint64_t *position,
+               const struct entry **entry)
 {
     const struct directory *directory = node->directory;
-    uint64_t above = position > LISTING_START ? position - LISTING_START - 1 : directory->end;
+    uint64_t above = *position > LISTING_START ? *position - LISTING_START - 1 : directory->end;
 
+    *entry = NULL;
     if (expire_is_gone(store, node))
-        return NULL;
+        return 0;
     /* The check may remove names, and the end comes down with them. */
     while ((above = MIN(above, directory->end)) > 0) {
-        const struct entry *entry = entry_in(directory, (uint32_t)--above);
-        if (entry && entry_is_listed(entry) && !expire_check(store, entry->node))
-            return entry;
+        if (turn_is_over(store))
+            return -EAGAIN;
+        const struct entry *found = entry_in(directory, (uint32_t)--above);
+
+        turn_spend(store, CELL_NS);
+        *position = LISTING_START + 1 + above;
+        if (found && entry_is_listed(found) && !expire_check(store, found->node)) {
+            *entry = found;
+            break;
+        }
     }
-    return NULL;
+    return 0;
 }

@@ -1,6 +1,9 @@
 /* Giving names to nodes and taking them away, with the costs and counts that follow. */
 #include "store/internal.h"
 
+/* What removing a name takes, with its event. */
+#define UNNAMING_NS 1000
+
 bool entry_is_listed(const struct entry *entry)
 {
     return !entry->node->fixture || entry->parent->fixture;
@@ -29,6 +32,10 @@ static void count_name(struct store *store, struct node *node, const struct entr
         node->extras->cost += (uint32_t)cost;
     if (S_ISDIR(node->mode) && (!node->fixture || entry->parent->fixture))
         entry->parent->directory->subdirectories += (uint32_t)step;
+    if (S_ISDIR(node->mode) && node->directory->entries)
+        store->dates_epoch++;
+    if (S_ISDIR(node->mode) && step < 0)
+        keyless_withdraw(store, entry);
     node_charge(store, node, cost);
     note_change(store, node, CHANGE_NAMES);
 }
@@ -59,6 +66,9 @@ static void bind(struct store *store, struct node *node, struct entry **slot, st
     entry->node = node;
     node->staged = entry->parent->fixture == FIXTURE_STAGING;
     count_name(store, node, entry, +1);
+    if (node->has_extras && node->extras->names_epoch == store->dates_epoch)
+        node->extras->names_end_ns =
+            MIN(node->extras->names_end_ns, lifetime_of_place(store, entry->parent));
     if (S_ISDIR(node->mode) && !node->fixture)
         raise_heights(node);
 }
@@ -97,6 +107,8 @@ static void entry_free(struct store *store, struct entry *entry)
         lower_heights(parent);
     directory_remove(entry);
     names_delete(&store->names, entry);
+    turn_spend(store, UNNAMING_NS);
+    keyless_update(store, parent);
     if (parent->directory->entries == 0) {
         free(parent->directory->last_path);
         parent->directory->last_path = NULL;

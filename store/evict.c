@@ -3,7 +3,8 @@
 
 #include "store/internal.h"
 
-/* Empty directories are evicted only while they take more than this part of the size. */
+/* Empty directories are evicted only while the keyless ones take more than this part of the size.
+ */
 #define DIRECTORY_ALLOWANCE_DIVISOR 10
 
 /*
@@ -11,13 +12,6 @@
  * forgets it. But one cached miss inside it keeps the kernel from ever doing that.
  */
 #define MOST_ORPHANS 4096
-
-static bool is_bare(const struct node *node)
-{
-    const struct defaults *defaults = &node->directory->defaults;
-    return !defaults->ttl_ns && !defaults->idle_ns && !defaults->pin &&
-           node->deadline_ns == NEVER && node->id != STORE_ROOT_ID;
-}
 
 static enum pool_kind pool_for(const struct store *store, const struct node *node)
 {
@@ -33,7 +27,7 @@ static enum pool_kind pool_for(const struct store *store, const struct node *nod
     if (scope == NO_KEYS || node->pinned || node->staged)
         return POOL_NONE;
     if (is_directory)
-        return is_bare(node) ? POOL_DIRECTORIES : POOL_NONE;
+        return node->directory->keyless_bytes ? POOL_DIRECTORIES : POOL_NONE;
     if (scope == KEYS_WITH_DEADLINE && lifetime_due(node) == NEVER)
         return POOL_NONE;
     return node->rank < 0 ? POOL_PROBATION : POOL_KEYS;
@@ -46,12 +40,15 @@ static void leave_pool(struct store *store, struct node *node)
     if (node->pool == POOL_NONE)
         return;
     heap_remove(&pool->by_rank, node);
-    pool->bytes -= node_cost(node);
+    pool->bytes -= node_cost(node) + node_surcharge(store);
     node->pool = POOL_NONE;
 }
 
 void evict_refile(struct store *store, struct node *node)
 {
+    if (S_ISDIR(node->mode))
+        keyless_update(store, node);
+
     const enum pool_kind kind = pool_for(store, node);
     if (kind == node->pool)
         return;
@@ -63,7 +60,7 @@ void evict_refile(struct store *store, struct node *node)
         evict_note(store, node, KEY_POOLED);
     node->pool = kind & 7U;
     heap_set(&store->pools[kind].by_rank, node, node->rank);
-    store->pools[kind].bytes += node_cost(node);
+    store->pools[kind].bytes += node_cost(node) + node_surcharge(store);
 }
 
 void evict_note(struct store *store, struct node *node, enum key_event event)
@@ -121,17 +118,33 @@ bool evict_dead(struct store *store)
     return true;
 }
 
+/* A parent that is left empty takes its place in line, so that a chain goes as a whole. */
+static void evict_directory(struct store *store, struct node *victim)
+{
+    struct node *parent = node_parent(victim);
+    const int64_t rank = victim->rank;
+    const uint64_t parent_id = parent->id;
+
+    evict(store, victim);
+    parent = ids_find(&store->ids, parent_id);
+    if (parent && parent->pool == POOL_DIRECTORIES)
+        evict_rerank(store, parent, rank);
+}
+
 bool evict_live(struct store *store, uint64_t size_bytes, uint64_t bytes)
 {
-    const struct pool *directories = &store->pools[POOL_DIRECTORIES];
+    const struct heap *directories = &store->pools[POOL_DIRECTORIES].by_rank;
     const uint64_t key_bytes = store->pools[POOL_PROBATION].bytes + store->pools[POOL_KEYS].bytes;
+    const uint64_t keyless_bytes = directories->count > 0 ? store->keyless_bytes : 0;
     const uint64_t excess_bytes =
-        directories->bytes - MIN(directories->bytes, size_bytes / DIRECTORY_ALLOWANCE_DIVISOR);
+        keyless_bytes - MIN(keyless_bytes, size_bytes / DIRECTORY_ALLOWANCE_DIVISOR);
 
     if (store->counters.used_bytes - key_bytes - excess_bytes + bytes > size_bytes)
         return false;
-    evict(store, excess_bytes > 0 ? heap_node(&directories->by_rank, 0)
-                                  : store->settings.policy->pick(store));
+    if (excess_bytes > 0)
+        evict_directory(store, heap_node(directories, 0));
+    else
+        evict(store, store->settings.policy->pick(store));
 
     /* Only a small cache turns over a billion times, so starting afresh takes no time. */
     if (store->policy_state.turnover > INT64_MAX / 2) {
@@ -152,6 +165,8 @@ int evict_make_room(struct store *store, uint64_t bytes, bool may_evict)
     const uint64_t size_bytes = store->settings.size_bytes;
 
     while (store->counters.used_bytes + bytes > size_bytes) {
+        if (turn_is_over(store))
+            return -EAGAIN;
         if (!evict_dead(store) && !(may_evict && evict_live(store, size_bytes, bytes))) {
             store->counters.rejected++;
             return -ENOSPC;

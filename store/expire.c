@@ -68,7 +68,7 @@ bool expire_check(struct store *store, struct node *node)
 {
     lifetime_lapse(store, node);
     if (!store_is_dead(store, node)) {
-        if (node_links(node) > 1)
+        if (node_links(node) > 1 && lifetime_of_names(store, node) <= store->now.boot_ns)
             drop_gone_names(store, node);
         return false;
     }

@@ -4,6 +4,10 @@
 
 #include "store/internal.h"
 
+/* How much of a long range is allocated in one step, and what a step of either kind takes. */
+#define STEP_BYTES (64 * VALUE_WINDOW)
+#define STEP_NS    (500 * MICROSECOND)
+
 static void note_modified(struct store *store, struct node *node)
 {
     node->mtime_ns = node->ctime_ns = store->now.wall_ns;
@@ -20,15 +24,46 @@ void file_announce(struct store *store, struct node *node)
     event_for_node(store, CAUSE_SET, node);
 }
 
+/*
+ * Frees a long range from its end, until what is left of it is one step's work. If it `shortens`
+ * the file, the size comes down with each step, so that a reader between two turns finds no zeros.
+ */
+static int free_tail(struct store *store, struct node *node, uint64_t start, uint64_t end,
+                     bool shortens)
+{
+    for (uint64_t tail; (tail = value_last_step(&node->value, start, end)) > start;) {
+        if (turn_is_over(store))
+            return -EAGAIN;
+        const uint64_t old_cost = node_cost(node);
+
+        if (shortens && tail < value_size(&node->value))
+            (void)value_truncate(&node->value, tail); /* Shrinking cannot fail. */
+        else
+            value_punch(&node->value, tail, end);
+        node_recharge(store, node, old_cost);
+        note_change(store, node, CHANGE_VALUE);
+        turn_spend(store, STEP_NS);
+    }
+    return 0;
+}
+
 int file_truncate(struct store *store, struct node *node, uint64_t size)
 {
-    const int error = evict_make_room(store, value_truncate_growth(&node->value, size), true);
+    int error = 0;
+
+    if (size > value_size(&node->value))
+        error = evict_make_room(store, value_truncate_growth(&node->value, size), true);
+    else if (size > 0)
+        error = free_tail(store, node, size, UINT64_MAX, true);
     if (error)
         return error;
 
     const uint64_t old_cost = node_cost(node);
-    if (!value_truncate(&node->value, size))
+    if (size == 0)
+        value_discard(&node->value, &store->discards);
+    else if (!value_truncate(&node->value, size))
         return -ENOMEM;
+    shortfall_note_truncation(store, node, size);
     node_recharge(store, node, old_cost);
     note_modified(store, node);
     return 0;
@@ -72,8 +107,10 @@ static store_handle handle_for(const struct node *node, int flags)
 
     if (!takes_over && !(flags & O_TRUNC))
         return access == O_RDONLY ? 0 : HANDLE_WRITES;
-    return HANDLE_FILLS | HANDLE_WRITES |
-           (access == O_WRONLY && !(flags & O_APPEND) ? HANDLE_STREAMS : 0);
+
+    /* A log appends, and a database is opened to read and write but is never truncated. */
+    const bool streams = !(flags & O_APPEND) && (access == O_WRONLY || flags & O_TRUNC);
+    return HANDLE_FILLS | HANDLE_WRITES | (streams ? HANDLE_STREAMS : 0);
 }
 
 /* A use can wait to be saved, unless it keeps the key alive. */
@@ -110,7 +147,7 @@ static store_handle open_node(struct store *store, struct node *node, int flags)
     }
     if (flags & O_TRUNC) {
         (void)file_truncate(store, node, 0); /* Shrinking cannot fail. */
-        node->cut_off = false;
+        shortfall_clear(store, node);
     }
     /* The client may serve reads from its cache, so the open stands for them. */
     if (reads && !(flags & O_NOATIME))
@@ -156,81 +193,137 @@ void store_close(struct store *store, struct node *node, store_handle handle)
 }
 
 /* Makes room to write a range, within what one file is allowed to evict. */
-static int make_room(struct store *store, struct node *node, store_handle handle, const char *data,
-                     uint64_t offset, uint64_t length)
+static int make_room(struct store *store, struct node *node, const char *data, uint64_t offset,
+                     uint64_t length)
 {
-    const struct store_settings *settings = &store->settings;
     const struct value *value = &node->value;
 
     /* Do not walk a range that cannot fit whatever it holds already. */
-    const uint64_t growth =
-        length > settings->size_bytes ? length : value_write_growth(value, offset, data, length);
+    const uint64_t growth = length > store->settings.size_bytes
+                                ? length
+                                : value_write_growth(value, offset, data, length);
     const uint64_t data_bytes =
         MIN(value_cost(value) + growth, MAX(value_size(value), offset + length));
 
     store_hold(store, node);
     const int error = evict_make_room(store, growth, evict_allowed(store, data_bytes));
     store_unhold(store, node);
-
-    if (error && handle & HANDLE_STREAMS && settings->policy->scope != NO_KEYS)
-        node->cut_off = true;
-    if (node->cut_off)
-        note_change(store, node, CHANGE_METADATA);
     return error;
 }
 
-/* Like value_write, within the size limit. */
-static int64_t put(struct store *store, struct node *node, store_handle handle, const char *data,
-                   uint64_t length, off_t offset)
+/* Like value_write, for when there is room. */
+static uint64_t put(struct store *store, struct node *node, const char *data, uint64_t offset,
+                    uint64_t length)
+{
+    if (store->ledger)
+        ledger_owe_write(store->ledger, &node->value, offset, length);
+    const uint64_t old_cost = node_cost(node);
+    const uint64_t done = value_write(&node->value, offset, data, length);
+    node_recharge(store, node, old_cost);
+    note_change(store, node, CHANGE_VALUE);
+    return done;
+}
+
+static int check_range(off_t offset, uint64_t length)
 {
     if (offset < 0)
         return -EINVAL;
-    if (length > (uint64_t)(INT64_MAX - offset))
-        return -EFBIG;
-    const int error = make_room(store, node, handle, data, (uint64_t)offset, length);
-    if (error)
-        return error;
+    return length > (uint64_t)(INT64_MAX - offset) ? -EFBIG : 0;
+}
 
-    if (store->ledger)
-        ledger_owe_write(store->ledger, &node->value, (uint64_t)offset, length);
-    const uint64_t old_cost = node_cost(node);
-    const uint64_t done = value_write(&node->value, (uint64_t)offset, data, length);
-    node_recharge(store, node, old_cost);
-    note_change(store, node, CHANGE_VALUE);
-    return done == 0 && length > 0 ? -ENOMEM : (int64_t)done;
+/*
+ * Whether a write that fails costs the file its life. Where nothing may be evicted, and for a
+ * pinned file that is mapped, what was written stays as it would on a full disk.
+ */
+static bool must_be_whole(const struct store *store, const struct node *node, store_handle handle)
+{
+    if (store->settings.policy->scope == NO_KEYS)
+        return false;
+    return handle & HANDLE_WRITES_BACK ? !node->pinned : handle & HANDLE_STREAMS;
 }
 
 ssize_t store_write(struct store *store, struct node *node, store_handle handle, const char *data,
                     size_t length, off_t offset)
 {
-    const int64_t done = put(store, node, handle, data, length, offset);
+    const uint64_t start = (uint64_t)offset;
+    int error = check_range(offset, length);
+    if (error)
+        return error;
+    error = make_room(store, node, data, start, length);
+    if (error == -EAGAIN)
+        return error;
+
+    const uint64_t done = error ? 0 : put(store, node, data, start, length);
     if (done > 0) {
+        shortfall_note_write(store, node, start, start + done);
         note_modified(store, node);
         node_refile(store, node);
     }
+    if (done < length && must_be_whole(store, node, handle))
+        shortfall_add(store, node, start + done, start + length);
+    if (done == 0 && length > 0)
+        return error ? error : -ENOMEM;
     return (ssize_t)done;
 }
 
-int store_allocate(struct store *store, struct node *node, store_handle handle, int mode,
-                   off_t offset, off_t length)
+/* Allocates a range, of which the first `*done` bytes are allocated already. */
+static int reserve(struct store *store, struct node *node, uint64_t start, uint64_t length,
+                   uint64_t *done)
 {
-    if (offset < 0 || length <= 0)
-        return -EINVAL;
-    const uint64_t end = (uint64_t)offset + (uint64_t)length;
+    const int error = make_room(store, node, NULL, start + *done, length - *done);
+    if (error)
+        return error;
 
-    if (mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE)) {
-        const uint64_t old_cost = node_cost(node);
-        value_punch(&node->value, (uint64_t)offset, end);
-        node_recharge(store, node, old_cost);
-    } else if (mode == 0 || mode == FALLOC_FL_KEEP_SIZE) {
-        const int64_t done = put(store, node, handle, NULL, (uint64_t)length, offset);
-        if (done < length)
-            return done < 0 ? (int)done : -ENOMEM;
-        if (mode == 0 && end > node->value.size)
-            (void)file_truncate(store, node, end); /* It has its table already. */
-    } else {
-        return -EOPNOTSUPP;
+    while (*done < length) {
+        if (turn_is_over(store))
+            return -EAGAIN;
+        const uint64_t offset = start + *done;
+        const uint64_t step = MIN(length - *done, STEP_BYTES - offset % VALUE_WINDOW);
+
+        if (put(store, node, NULL, offset, step) < step)
+            return -ENOMEM;
+        *done += step;
+        turn_spend(store, STEP_NS);
     }
+    return 0;
+}
+
+static int punch(struct store *store, struct node *node, uint64_t start, uint64_t end)
+{
+    const int error = free_tail(store, node, start, end, false);
+    if (error)
+        return error;
+
+    const uint64_t old_cost = node_cost(node);
+    value_punch(&node->value, start, end);
+    node_recharge(store, node, old_cost);
+    return 0;
+}
+
+int store_allocate(struct store *store, struct node *node, store_handle handle, int mode,
+                   off_t offset, off_t length, uint64_t *done)
+{
+    const bool punches = mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE);
+    const uint64_t start = (uint64_t)offset;
+    const uint64_t end = start + (uint64_t)length;
+
+    if (!punches && mode != 0 && mode != FALLOC_FL_KEEP_SIZE)
+        return -EOPNOTSUPP;
+    int error = length > 0 ? check_range(offset, (uint64_t)length) : -EINVAL;
+    if (error)
+        return error;
+    error = punches ? punch(store, node, start, end)
+                    : reserve(store, node, start, (uint64_t)length, done);
+
+    /* Its writer may well do without the reservation. If it gives up, nothing is no value. */
+    if (error && error != -EAGAIN && value_size(&node->value) == 0 &&
+        must_be_whole(store, node, handle))
+        shortfall_add(store, node, 0, 0);
+    if (error)
+        return error;
+
+    if (mode == 0 && end > value_size(&node->value))
+        (void)file_truncate(store, node, end); /* It has its table already. */
     note_modified(store, node);
     node_refile(store, node);
     return 0;

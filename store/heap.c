@@ -63,6 +63,12 @@ void heap_set(struct heap *heap, const struct node *node, int64_t key)
         sift(heap, index, (struct heap_item){key, ids_slot(node->id)});
 }
 
+int64_t heap_key(const struct heap *heap, const struct node *node)
+{
+    const uint32_t place = node->places[heap->kind];
+    return place ? heap->items[place - 1].key : INT64_MAX;
+}
+
 void heap_remove(struct heap *heap, struct node *node)
 {
     const uint32_t place = node->places[heap->kind];

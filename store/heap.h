@@ -28,6 +28,9 @@ int heap_fit(struct heap *heap, size_t members);
 /* Adds a node, for which heap_fit has made room, or gives it a new key. */
 void heap_set(struct heap *heap, const struct node *node, int64_t key);
 
+/* Returns INT64_MAX if the node is outside. */
+int64_t heap_key(const struct heap *heap, const struct node *node);
+
 /* Does nothing if the node is outside. */
 void heap_remove(struct heap *heap, struct node *node);
 

@@ -5,9 +5,11 @@
 
 #include "store/heap.h"
 #include "store/ids.h"
+#include "store/keyless.h"
 #include "store/names.h"
 #include "store/persist/ledger.h"
 #include "store/policies/history.h"
+#include "store/shortfall.h"
 #include "store/store.h"
 #include "store/util.h"
 
@@ -52,6 +54,10 @@ struct store {
     uint64_t compacted_offset; /* in the value of the last of those */
     struct heap deadlines;
     size_t dated_directories; /* While there are none, nobody need look upwards for a deadline. */
+    uint64_t dates_epoch;     /* rises whenever the dates that lie above some name may change */
+    uint64_t keyless_bytes;
+    struct shortfall *shortfalls;
+    int64_t turn_left_ns; /* see store_begin_turn */
     struct pool pools[POOL_KINDS];
 
     struct policy_state policy_state;
@@ -82,6 +88,17 @@ enum removal {
 static inline size_t random_below(struct store *store, size_t bound)
 {
     return (size_t)nrand48(store->random_state) % bound;
+}
+
+/* The store reads no clock, so a turn is measured by estimates of what each piece of work takes. */
+static inline void turn_spend(struct store *store, int64_t estimate_ns)
+{
+    store->turn_left_ns -= estimate_ns;
+}
+
+static inline bool turn_is_over(const struct store *store)
+{
+    return store->turn_left_ns <= 0;
 }
 
 static inline void note_change(struct store *store, const struct node *node, enum change change)
@@ -217,6 +234,9 @@ int64_t lifetime_fixed(const struct store *store, const struct node *node);
 int64_t lifetime_own(const struct store *store, const struct node *node);
 int64_t lifetime_of_place(const struct store *store, const struct node *directory);
 
+/* No directory's date takes any of the node's names before this. It may err on the early side. */
+int64_t lifetime_of_names(const struct store *store, const struct node *node);
+
 /* When the node must be removed if nothing else happens, or NEVER. */
 int64_t lifetime_due(const struct node *node);
 bool lifetime_spares_if_open(const struct node *node);
@@ -244,6 +264,9 @@ void lifetime_begin_fill(struct store *store, struct node *node);
 
 /* After a close, which may have ended a fill. */
 void lifetime_close(struct store *store, struct node *node);
+
+/* Starts the node's idle time afresh, as a use does. */
+void lifetime_restart_idle(const struct store *store, struct node *node);
 
 /* Ends a fill that no handle took over in time. */
 void lifetime_lapse(struct store *store, struct node *node);
@@ -304,7 +327,7 @@ bool evict_live(struct store *store, uint64_t size_bytes, uint64_t bytes);
 bool evict_allowed(const struct store *store, uint64_t file_bytes);
 
 /*
- * Frees memory until `bytes` more fit. Returns -ENOSPC, having evicted nothing, if they cannot.
- * Callers hold the nodes that they are working on.
+ * Frees memory until `bytes` more fit. Returns -ENOSPC, having evicted nothing, if they cannot,
+ * or -EAGAIN at the end of a turn. Callers hold the nodes that they are working on.
  */
 int evict_make_room(struct store *store, uint64_t bytes, bool may_evict);

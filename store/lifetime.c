@@ -79,7 +79,7 @@ static int64_t idle_deadline(const struct node *node, int64_t latest_ns)
                       node->extras->idle_ns);
 }
 
-static void restart_idle(const struct store *store, struct node *node)
+void lifetime_restart_idle(const struct store *store, struct node *node)
 {
     if (node->has_extras && !node->unclaimed)
         node->extras->closed_ns = store->now.boot_ns;
@@ -106,13 +106,40 @@ int64_t lifetime_of_place(const struct store *store, const struct node *director
     return deadline_ns;
 }
 
+static int64_t soonest_end_of_names(const struct store *store, const struct node *node)
+{
+    const struct node *last_parent = NULL;
+    int64_t end_ns = NEVER;
+
+    for (uint32_t i = 0; i < node_links(node); i++) {
+        const struct node *parent = node_name(node, i)->parent;
+
+        if (parent != last_parent)
+            end_ns = MIN(end_ns, lifetime_of_place(store, parent));
+        last_parent = parent;
+    }
+    return end_ns;
+}
+
+int64_t lifetime_of_names(const struct store *store, const struct node *node)
+{
+    if (!store->dated_directories)
+        return NEVER;
+    if (node_links(node) <= 1)
+        return soonest_end_of_names(store, node);
+
+    /* The answer is kept, or listing a file's N links would look at all N for each of them. */
+    struct extras *extras = node->extras;
+    if (extras->names_epoch != store->dates_epoch || extras->names_end_ns <= store->now.boot_ns) {
+        extras->names_end_ns = soonest_end_of_names(store, node);
+        extras->names_epoch = store->dates_epoch;
+    }
+    return extras->names_end_ns;
+}
+
 int64_t store_deadline(const struct store *store, const struct node *node)
 {
-    int64_t deadline_ns = lifetime_own(store, node);
-
-    for (uint32_t i = 0; store->dated_directories && i < node_links(node); i++)
-        deadline_ns = MIN(deadline_ns, lifetime_of_place(store, node_name(node, i)->parent));
-    return deadline_ns;
+    return MIN(lifetime_own(store, node), lifetime_of_names(store, node));
 }
 
 bool lifetime_spares_if_open(const struct node *node)
@@ -256,7 +283,7 @@ void lifetime_replace(struct store *store, struct node *node, const struct node 
 void lifetime_close(struct store *store, struct node *node)
 {
     assign(store, node, lifetime_of(node));
-    restart_idle(store, node);
+    lifetime_restart_idle(store, node);
 }
 
 void lifetime_lapse(struct store *store, struct node *node)
@@ -290,7 +317,7 @@ void lifetime_set_idle(struct store *store, struct node *node, int64_t idle_ns, 
     if (node->has_extras)
         node->extras->idle_ns = idle_ns;
     node->owns_idle = as_own;
-    restart_idle(store, node);
+    lifetime_restart_idle(store, node);
 }
 
 void lifetime_clear(struct node *node)

@@ -5,6 +5,9 @@
 
 #define BLOCK_BYTES 512 /* the unit of st_blocks */
 
+/* A program that reads the clock itself, perhaps in whole seconds, gives a time a little past. */
+#define PRESENT_SLACK MINUTE
+
 void store_stat(const struct node *node, struct stat *status)
 {
     *status = (struct stat){
@@ -24,6 +27,31 @@ void store_stat(const struct node *node, struct stat *status)
         status->st_nlink = node_links(node) ? 2 + node->directory->subdirectories : 0;
     } else {
         status->st_rdev = node->device;
+    }
+}
+
+static bool is_present(const struct store *store, const int64_t *time_ns)
+{
+    return time_ns && *time_ns >= store->now.wall_ns - PRESENT_SLACK;
+}
+
+/*
+ * Tools such as ccache and Go mark an entry as used by setting its times to the present. That is no
+ * second use if it is done through the open that has just made or touched the file.
+ */
+static void note_touch(struct store *store, struct node *node, const struct metadata_change *change)
+{
+    const bool is_modified = is_present(store, change->mtime_ns);
+    const bool is_counted =
+        node->fills || node->unclaimed || (node->opens && node->began_write_only);
+
+    if (!node_has_value(node) || store_is_dead(store, node))
+        return;
+    if (is_modified)
+        evict_note(store, node, KEY_MODIFIED);
+    if (!is_counted && (is_modified || is_present(store, change->atime_ns))) {
+        evict_note(store, node, KEY_OPENED);
+        lifetime_restart_idle(store, node);
     }
 }
 
@@ -52,6 +80,7 @@ int store_change(struct store *store, struct node *node, const struct metadata_c
         node->atime_ns = *change->atime_ns;
     if (change->mtime_ns)
         node->mtime_ns = *change->mtime_ns;
+    note_touch(store, node, change);
     node_stamp(store, node);
     store_unhold(store, node);
     return 0;

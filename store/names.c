@@ -65,7 +65,7 @@ void names_delete(struct names *names, struct entry *entry)
     struct entry **table = &names->tables[table_of(entry->hh.hashv)];
 
     HASH_DELETE(hh, *table, entry);
-    free(entry);
+    free_wiped(entry); /* A name can be a secret too, as a session's is. */
 }
 
 uint32_t names_cost(size_t name_length)

@@ -7,6 +7,11 @@
 /* A node keeps only eight bits of its time of birth, in these units. */
 #define BIRTH_TICK (SECOND / 8)
 
+/* What freeing a node takes, with the client's dropping of its cached copy. */
+#define FREEING_NS         3000
+#define BYTES_FREED_PER_NS 8
+#define MOST_VALUE_NS      50000 /* A larger value is wiped and dropped in the background. */
+
 uint32_t node_base_cost(mode_t mode)
 {
     /* Its place in each index is paid for up front, so neither a TTL nor a policy needs room. */
@@ -128,11 +133,15 @@ struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t
 
 void node_free(struct store *store, struct node *node)
 {
+    turn_spend(store, FREEING_NS);
     node->pool = POOL_NONE; /* It is in one only at the store's end. */
     node_charge(store, node, -(int64_t)(node_cost(node) + node_surcharge(store)));
     note_change(store, node, CHANGE_NAMES);
     if (node_has_value(node)) {
-        value_truncate(&node->value, 0);
+        shortfall_clear(store, node);
+        turn_spend(store,
+                   (int64_t)MIN(value_data_cost(&node->value) / BYTES_FREED_PER_NS, MOST_VALUE_NS));
+        value_discard(&node->value, &store->discards);
     } else if (S_ISDIR(node->mode)) {
         directory_free(node->directory);
     }
@@ -176,6 +185,9 @@ static bool is_wanted(const struct node *node)
 void node_refile(struct store *store, struct node *node)
 {
     const int64_t due_ns = lifetime_due(node);
+
+    if (S_ISDIR(node->mode) && due_ns != heap_key(&store->deadlines, node))
+        store->dates_epoch++;
     if (due_ns == NEVER)
         heap_remove(&store->deadlines, node);
     else

@@ -47,6 +47,8 @@ struct directory {
     uint32_t first_vacancy; /* its cell plus one, or 0 */
     uint32_t subdirectories;
     uint32_t height; /* No more levels of directories lie below it, though there may be fewer. */
+    uint32_t keyless_entries; /* For these two, see keyless.h. */
+    uint32_t keyless_bytes;   /* its own cost if it is keyless, and otherwise 0 */
     struct defaults defaults;
     char *last_path; /* owned: where it was, once it has expired with files still in it */
 };
@@ -57,6 +59,8 @@ struct extras {
     int64_t closed_ns; /* what the idle time counts from; while unclaimed, when the fill lapses */
     uint32_t cost;     /* of the attributes and the names */
     uint32_t links;
+    int64_t names_end_ns;  /* No directory's date takes one of its names before this, */
+    uint64_t names_epoch;  /* provided that the store's `dates_epoch` is still this. */
     struct entry *names[]; /* oldest first, with room for at least one */
 };
 
@@ -102,7 +106,7 @@ struct node {
     bool has_extras : 1;
     bool paused : 1;           /* Its TTL does not run until the fill ends. */
     bool unclaimed : 1;        /* A fill has begun that no handle has taken over yet. */
-    bool cut_off : 1;          /* Its fill ran out of room. */
+    bool cut_off : 1;          /* A write to it failed: see shortfall.h. */
     bool changed : 1;          /* since it was last announced as set */
     bool unread : 1;           /* since it last changed */
     bool began_write_only : 1; /* The handle that it has been open since could not read. */

@@ -30,6 +30,15 @@ static void arrive(struct store *store, struct node *old_parent, const struct en
     to->node->changed = false;
 }
 
+/* To all who look, a staged file is being made in the directory that it is renamed into. */
+static void inherit_group(struct node *node, const struct node *directory)
+{
+    if (node->staged && directory->mode & S_ISGID) {
+        node->gid = directory->gid;
+        node->mode &= (uint16_t)~S_ISGID;
+    }
+}
+
 static int move(struct store *store, struct entry *from, struct node *to_parent,
                 const char *to_name)
 {
@@ -50,10 +59,7 @@ static int move(struct store *store, struct entry *from, struct node *to_parent,
     struct entry *to = entry_new(store, to_parent, to_name);
     if (!to)
         return -ENOMEM;
-    if (node->staged && to_parent->mode & S_ISGID) { /* It is being made here, to all who look. */
-        node->gid = to_parent->gid;
-        node->mode &= (uint16_t)~S_ISGID;
-    }
+    inherit_group(node, to_parent);
     event_for_name(store, CAUSE_RENAMED, from);
     entry_move(store, from, to);
     arrive(store, from_parent, to);
@@ -84,6 +90,8 @@ static int replace(struct store *store, struct entry *from, struct entry *to)
     if (error)
         return error;
 
+    if (node->gid != replaced->gid) /* A key may keep the group that it has, as with `>`. */
+        inherit_group(node, to->parent);
     event_for_name(store, CAUSE_RENAMED, from);
     entry_replace(store, from, to);
     node_stamp(store, replaced);

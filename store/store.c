@@ -12,6 +12,8 @@ struct store *store_new(const struct store_config *config, struct instant now)
     store->counters.size_bytes = config->settings.size_bytes;
     store->owner = config->owner;
     store->now = now;
+    store->turn_left_ns = NEVER;
+    store->dates_epoch = 1;
     store->names.seed = config->seed;
     memcpy(store->random_state, &config->seed, sizeof store->random_state);
 
@@ -49,6 +51,8 @@ void store_free(struct store *store)
         while (store->names.tables[i])
             names_delete(&store->names, store->names.tables[i]);
     }
+    while (store_wipe_next(store))
+        continue;
     free(root_name);
     history_clear(&store->policy_state.history);
     ids_free(&store->ids);
@@ -61,6 +65,21 @@ void store_free(struct store *store)
 void store_set_time(struct store *store, struct instant now)
 {
     store->now = now;
+}
+
+void store_begin_turn(struct store *store, int64_t duration_ns)
+{
+    store->turn_left_ns = duration_ns;
+}
+
+bool store_needs_wiping(const struct store *store)
+{
+    return store->discards.tables != NULL;
+}
+
+bool store_wipe_next(struct store *store)
+{
+    return discards_wipe_next(&store->discards);
 }
 
 const struct store_settings *store_settings(const struct store *store)
@@ -76,9 +95,8 @@ const struct counters *store_counters(const struct store *store)
 struct counters store_report(const struct store *store)
 {
     struct counters counters = store->counters;
-    const struct pool *orphans = &store->pools[POOL_ORPHANS];
 
-    counters.used_bytes -= orphans->bytes + orphans->by_rank.count * node_surcharge(store);
+    counters.used_bytes -= store->pools[POOL_ORPHANS].bytes;
     return counters;
 }
 

@@ -91,6 +91,18 @@ struct store_config {
 struct store *store_new(const struct store_config *config, struct instant now);
 void store_free(struct store *store);
 void store_set_time(struct store *store, struct instant now);
+
+/*
+ * Gives the calls that follow a turn of about this long. One that has to remove or allocate more
+ * than fits in the turn returns -EAGAIN, and is to be made again in a new turn, where it will find
+ * less left to do. Until the first turn there is no such limit.
+ */
+void store_begin_turn(struct store *store, int64_t duration_ns);
+
+/* Large values are wiped after they have gone, in steps. A step returns false if none was left. */
+bool store_needs_wiping(const struct store *store);
+bool store_wipe_next(struct store *store);
+
 const struct store_settings *store_settings(const struct store *store);
 const struct counters *store_counters(const struct store *store);
 
@@ -190,6 +202,9 @@ int store_create(struct store *store, struct node *parent, const char *name,
 int store_add_fixture(struct store *store, struct node *parent, const char *name,
                       const struct node_spec *spec, uint8_t tag, struct node **node);
 
+/* Removes such a node, which is not a directory. */
+void store_remove_fixture(struct store *store, struct node *node);
+
 int store_link(struct store *store, struct node *node, struct node *parent, const char *name);
 int store_unlink(struct store *store, struct node *parent, const char *name);
 int store_rmdir(struct store *store, struct node *parent, const char *name);
@@ -203,13 +218,16 @@ int store_rename(struct store *store, struct node *from_parent, const char *from
 /* Positions up to this one are the client's, for "." and "..". */
 #define LISTING_START 2
 
-/* Positions are good while the directory stays open. */
-int store_open_directory(struct store *store, struct node *directory);
-void store_close_directory(struct store *store, struct node *directory);
+/* For a directory, whose positions are good while it stays open, or a fixture. */
+int store_open_node(struct store *store, struct node *node);
+void store_close_node(struct store *store, struct node *node);
 
-/* The live entry that follows `position`, whether or not that one is still there, or null. */
-const struct entry *store_list(struct store *store, const struct node *node, uint64_t position);
-uint64_t store_position(const struct entry *entry);
+/*
+ * Finds the live entry that follows `*position`, whether or not that one is still there, and moves
+ * the position on to it. `*entry` is null at the end. After -EAGAIN the position has moved too.
+ */
+int store_list(struct store *store, const struct node *node, uint64_t *position,
+               const struct entry **entry);
 
 /* file.c: contents */
 
@@ -217,7 +235,9 @@ uint64_t store_position(const struct entry *entry);
 enum {
     HANDLE_FILLS = 1 << 0,
     HANDLE_WRITES = 1 << 1,
-    HANDLE_STREAMS = 1 << 2, /* write-only and not appending, as in `cmd > key` */
+    HANDLE_STREAMS =
+        1 << 2, /* It fills a value that is no use unless whole, as `cmd > key` does. */
+    HANDLE_WRITES_BACK = 1 << 3, /* Added for one write, of a mapping, whose writer has moved on. */
 };
 typedef unsigned store_handle;
 
@@ -232,9 +252,9 @@ void store_close(struct store *store, struct node *node, store_handle handle);
 ssize_t store_write(struct store *store, struct node *node, store_handle handle, const char *data,
                     size_t length, off_t offset);
 
-/* `mode` is fallocate's. */
+/* `mode` is fallocate's. `*done` starts at 0, and keeps the call's place from turn to turn. */
 int store_allocate(struct store *store, struct node *node, store_handle handle, int mode,
-                   off_t offset, off_t length);
+                   off_t offset, off_t length, uint64_t *done);
 
 /* attributes/: extended attributes, with the system calls' arguments and errors */
 

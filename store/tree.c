@@ -50,6 +50,8 @@ int tree_check_removal(struct store *store, struct node *node, bool as_directory
     for (const struct entry *entry; (entry = directory_last(node));) {
         if (!store_is_dead(store, entry->node))
             return -ENOTEMPTY;
+        if (turn_is_over(store))
+            return -EAGAIN;
         node_remove(store, entry->node, EXPIRED_LAZY);
     }
     return 0;
@@ -184,6 +186,11 @@ int store_add_fixture(struct store *store, struct node *parent, const char *name
                       const struct node_spec *spec, uint8_t tag, struct node **node)
 {
     return add_node(store, parent, name, spec, tag, node);
+}
+
+void store_remove_fixture(struct store *store, struct node *node)
+{
+    node_remove(store, node, ABANDONED);
 }
 
 int store_link(struct store *store, struct node *node, struct node *parent, const char *name)

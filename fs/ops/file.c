@@ -24,9 +24,10 @@ static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_in
     file->direct_io = !error && lease_bypasses_cache(fs_of(request), node);
     if (!error && !(flags & O_CREAT))
         privileges_drop(request, node);
-    hold_end(request, id);
+    if (error != -EAGAIN)
+        hold_end(request, id);
     if (error)
-        fuse_reply_err(request, -error);
+        reply_error(request, error);
     return !error;
 }
 
@@ -73,7 +74,7 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
         flags &= ~O_CREAT;
     }
     if (error) {
-        fuse_reply_err(request, -error);
+        reply_error(request, error);
         return;
     }
 
@@ -140,13 +141,16 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
 
     privileges_drop(request, node);
     struct fs *fs = fs_of(request);
-    const ssize_t written =
-        store_write(fs->store, node, (store_handle)file->fh, data, size, offset);
+    const store_handle handle = (store_handle)file->fh | (file->writepage ? HANDLE_WRITES_BACK : 0);
+    const ssize_t written = store_write(fs->store, node, handle, data, size, offset);
+
+    if (file->writepage && written != (ssize_t)size && written != -EAGAIN)
+        fs->has_lost_mapped_write = true;
 
     /* The kernel follows a synchronous write with FSYNC only if it went through the page cache. */
     const bool syncs = fs->writer.persist && file->flags & O_DSYNC;
     if (written < 0)
-        fuse_reply_err(request, (int)-written);
+        reply_error(request, (int)written);
     else
         reply_written(request, (size_t)written, syncs ? writer_ask(fs, node) : 0);
 }
@@ -155,20 +159,22 @@ static void op_fsync(fuse_req_t request, fuse_ino_t id, int only_data, struct fu
 {
     (void)only_data, (void)file;
     struct fs *fs = fs_of(request);
-
-    if (!fs->writer.persist) {
-        fuse_reply_err(request, ENOSYS); /* The kernel reports success, and never asks again. */
-        return;
-    }
     const struct node *node = resolve(request, id);
-    if (node)
+
+    if (!node)
+        return;
+    if (node->cut_off) /* It goes when it is closed, and close has no way to say so. */
+        fuse_reply_err(request, ENOSPC);
+    else if (fs->writer.persist)
         reply_saved(request, writer_ask(fs, node));
+    else /* After ENOSYS the kernel reports success for every directory, and never asks again. */
+        fuse_reply_err(request, S_ISDIR(node->mode) ? ENOSYS : 0);
 }
 
 static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t length,
                          struct fuse_file_info *file)
 {
-    struct store *store = fs_of(request)->store;
+    struct fs *fs = fs_of(request);
     struct node *node = resolve(request, id);
 
     if (!node)
@@ -178,8 +184,8 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
         return;
     }
     privileges_drop(request, node);
-    reply_status(request,
-                 store_allocate(store, node, (store_handle)file->fh, mode, offset, length));
+    reply_status(request, store_allocate(fs->store, node, (store_handle)file->fh, mode, offset,
+                                         length, &fs->requests.current->progress));
 }
 
 /* The kernel asks only for SEEK_DATA and SEEK_HOLE. */

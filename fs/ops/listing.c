@@ -29,20 +29,22 @@ static bool add(struct page *page, const char *name, struct node *node, uint64_t
     return true;
 }
 
-static void fill(struct page *page, struct node *directory, uint64_t position)
+/* Returns 0, or -EAGAIN if its turn has ended, with `*position` where it has got to. */
+static int fill(struct page *page, struct node *directory, uint64_t *position)
 {
     struct store *store = fs_of(page->request)->store;
     struct node *parent = node_parent(directory);
+    const struct entry *entry;
+    int error;
 
-    if (position < 1 && !add(page, ".", directory, 1))
-        return;
-    if (position < 2 && !add(page, "..", parent ? parent : directory, 2))
-        return;
-    for (const struct entry *entry; (entry = store_list(store, directory, position));) {
-        position = store_position(entry);
-        if (!add(page, entry->name, entry->node, position))
-            return;
-    }
+    if (*position < 1 && !add(page, ".", directory, 1))
+        return 0;
+    if (*position < 2 && !add(page, "..", parent ? parent : directory, 2))
+        return 0;
+    do
+        error = store_list(store, directory, position, &entry);
+    while (entry && add(page, entry->name, entry->node, *position));
+    return error;
 }
 
 static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, bool with_attributes)
@@ -56,8 +58,16 @@ static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, b
         fuse_reply_err(request, ENOMEM);
         return;
     }
-    fill(&page, directory, (uint64_t)offset);
-    fuse_reply_buf(request, page.buffer, page.length);
+    uint64_t *position = &fs_of(request)->requests.current->progress;
+    if (*position == 0)
+        *position = (uint64_t)offset;
+
+    /* A short page will do, but an empty one would pass for the end of the directory. */
+    if (fill(&page, directory, position) == -EAGAIN && page.length == 0)
+        request_yield(request);
+    else
+        fuse_reply_buf(request, page.buffer, page.length);
+    explicit_bzero(page.buffer, page.length);
     free(page.buffer);
 }
 
@@ -81,7 +91,7 @@ static void op_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     if (!directory)
         return;
 
-    const int error = store_open_directory(fs_of(request)->store, directory);
+    const int error = store_open_node(fs_of(request)->store, directory);
     if (error)
         fuse_reply_err(request, -error);
     else
@@ -94,7 +104,7 @@ static void op_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_in
     struct node *directory = resolve(request, id);
     if (!directory)
         return;
-    store_close_directory(fs_of(request)->store, directory);
+    store_close_node(fs_of(request)->store, directory);
     fuse_reply_err(request, 0);
 }
 

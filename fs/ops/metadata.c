@@ -37,13 +37,12 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
         .atime_ns = fields & FUSE_SET_ATTR_ATIME ? &atime_ns : NULL,
         .mtime_ns = fields & FUSE_SET_ATTR_MTIME ? &mtime_ns : NULL,
     };
+    privileges_drop(request, node); /* by the group that it has had, not one that it is given */
     const int error = store_change(fs->store, node, &change);
-    if (error) {
-        fuse_reply_err(request, -error);
-        return;
-    }
-    privileges_drop(request, node);
-    reply_changed(request, node);
+    if (error)
+        reply_error(request, error);
+    else
+        reply_changed(request, node);
 }
 
 static void op_statfs(fuse_req_t request, fuse_ino_t id)
@@ -84,7 +83,8 @@ static void op_setxattr(fuse_req_t request, fuse_ino_t id, const char *name, con
     const int error = may_change(request, node, name)
                           ? store_set_attribute(store, node, name, value, length, flags)
                           : -EPERM;
-    hold_end(request, id);
+    if (error != -EAGAIN)
+        hold_end(request, id);
     reply_status(request, error);
 }
 
@@ -115,6 +115,7 @@ static void read_attributes(fuse_req_t request, fuse_ino_t id, const char *name,
         fuse_reply_xattr(request, (size_t)length);
     else
         fuse_reply_buf(request, buffer, (size_t)length);
+    explicit_bzero(buffer, length < 0 ? capacity : MIN((size_t)length, capacity));
 }
 
 static void op_getxattr(fuse_req_t request, fuse_ino_t id, const char *name, size_t capacity)

@@ -4,7 +4,7 @@
 static void reply_entry(fuse_req_t request, int error, struct node *node)
 {
     if (error) {
-        fuse_reply_err(request, -error);
+        reply_error(request, error);
         return;
     }
     const struct fuse_entry_param entry = lease_entry(fs_of(request), node);

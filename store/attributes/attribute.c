@@ -69,7 +69,7 @@ static int remove_plain(struct store *store, struct node *node, struct attribute
     note_change(store, node, CHANGE_ATTRIBUTES);
     node->extras->cost -= attribute_cost(attribute);
     node_charge(store, node, -(int64_t)attribute_cost(attribute));
-    free(attribute);
+    free_wiped(attribute);
     return 0;
 }
 
@@ -115,7 +115,8 @@ int attribute_put(struct store *store, struct node *node, const char *name, cons
 
 void attributes_free(struct node *node)
 {
-    for (struct attribute *attribute; (attribute = node->extras->attributes); free(attribute)) {
+    for (struct attribute *attribute; (attribute = node->extras->attributes);
+         free_wiped(attribute)) {
         node->extras->attributes = attribute->next;
         node->extras->cost -= attribute_cost(attribute);
     }

@@ -36,7 +36,7 @@ static void do_close(size_t slot)
     struct node *node = client.open[slot];
 
     if (node && S_ISDIR(node->mode))
-        store_close_directory(world.store, node);
+        store_close_node(world.store, node);
     else if (node)
         store_close(world.store, node, client.handles[slot]);
     client.open[slot] = NULL;
@@ -54,7 +54,7 @@ static void do_open(size_t slot)
     }
     struct node *node = client.held[slot] ?: at(path);
     if (node && S_ISDIR(node->mode))
-        error = store_open_directory(world.store, node);
+        error = store_open_node(world.store, node);
     else if (node && S_ISREG(node->mode))
         error = store_open(world.store, node, ANY(modes) & ~O_CREAT, &client.handles[slot]);
     else
@@ -76,7 +76,7 @@ static void do_write(size_t slot)
         (void)store_write(world.store, node, client.handles[slot], data, length, offset);
     else
         (void)store_allocate(world.store, node, client.handles[slot], ANY(modes), offset,
-                             (off_t)length);
+                             (off_t)length, &(uint64_t){0});
 }
 
 static void do_put(size_t slot)
@@ -166,10 +166,9 @@ static void do_list(size_t slot)
 
     if (!directory || !S_ISDIR(directory->mode))
         return;
-    for (const struct entry *entry; (entry = store_list(world.store, directory, position));) {
+    for (const struct entry *entry;
+         store_list(world.store, directory, &position, &entry) == 0 && entry;)
         assert_false(store_is_dead(world.store, entry->node));
-        position = store_position(entry);
-    }
 }
 
 static void do_background(size_t slot)
@@ -179,6 +178,7 @@ static void do_background(size_t slot)
     (void)(below(2) ? store_expire_sample : store_expire_next)(world.store);
     for (size_t steps = below(12); steps > 0; steps--) {
         store_adopt_next(world.store);
+        store_wipe_next(world.store);
         if (!store_compact_next(world.store))
             store_begin_compacting(world.store);
     }
@@ -227,7 +227,9 @@ void chaos_step(void)
 
     world.events[0] = '\0';
     fail_allocation_after(below(4) ? -1 : (long)below(5));
+    store_begin_turn(world.store, below(4) ? NEVER : 1);
     ANY(operations)(below(SLOTS));
+    store_begin_turn(world.store, NEVER);
     fail_allocation_after(-1);
     store_check(world.store);
 

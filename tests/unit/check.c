@@ -4,7 +4,7 @@
 
 struct tally {
     size_t nodes, entries, dated_directories, deadlines, pooled[POOL_KINDS];
-    uint64_t used_bytes, keys, keys_with_ttl, pool_bytes[POOL_KINDS];
+    uint64_t used_bytes, keyless_bytes, keys, keys_with_ttl, pool_bytes[POOL_KINDS];
 };
 
 static void check_heap(const struct heap *heap, size_t members)
@@ -27,6 +27,7 @@ static void check_names(const struct store *store, const struct node *node)
         cost += names_cost(strlen(entry->name));
         if (node->id == STORE_ROOT_ID)
             continue;
+        assert_true(lifetime_of_names(store, node) <= lifetime_of_place(store, entry->parent));
         assert_ptr_equal(names_find(&store->names, entry->parent, entry->name), entry);
         assert_true(entry->cell < entry->parent->directory->end);
         assert_ptr_equal(entry->parent->directory->cells[entry->cell], entry);
@@ -43,6 +44,7 @@ static void check_directory(const struct directory *directory, struct tally *tal
 {
     uint32_t entries = 0;
     uint32_t subdirectories = 0;
+    uint32_t keyless_entries = 0;
 
     assert_true(directory->end <= directory->capacity);
     for (uint32_t cell = 0; cell < directory->end; cell++) {
@@ -53,10 +55,14 @@ static void check_directory(const struct directory *directory, struct tally *tal
         if (S_ISDIR(entry->node->mode) && !entry->node->fixture)
             assert_true(directory->height > entry->node->directory->height);
         subdirectories += S_ISDIR(entry->node->mode) && entry_is_listed(entry);
+        keyless_entries += S_ISDIR(entry->node->mode) && entry->node->directory->keyless_bytes;
     }
     assert_int_equal(directory->entries, entries);
     assert_true(entries > 0 || !directory->last_path);
     assert_int_equal(directory->subdirectories, subdirectories);
+    assert_int_equal(directory->keyless_entries, keyless_entries);
+    assert_true(!directory->keyless_bytes || keyless_entries == entries);
+    tally->keyless_bytes += directory->keyless_bytes;
     tally->entries += entries;
 }
 
@@ -90,7 +96,7 @@ static void check_pool(const struct store *store, const struct node *node, struc
     assert_int_equal(store->pools[node->pool].by_rank.items[node->places[HEAP_OF_POOL] - 1].key,
                      node->rank);
     tally->pooled[node->pool]++;
-    tally->pool_bytes[node->pool] += node_cost(node);
+    tally->pool_bytes[node->pool] += node_cost(node) + node_surcharge(store);
 }
 
 static void check_node(const struct store *store, const struct node *node, struct tally *tally)
@@ -132,6 +138,7 @@ void store_check(const struct store *store)
     assert_int_equal(store->counters.keys, tally.keys);
     assert_int_equal(store->counters.keys_with_ttl, tally.keys_with_ttl);
     assert_int_equal(store->counters.used_bytes, tally.used_bytes);
+    assert_int_equal(store->keyless_bytes, tally.keyless_bytes);
     assert_true(tally.used_bytes <= store->settings.size_bytes);
     check_heap(&store->deadlines, tally.deadlines);
     for (size_t kind = POOL_NONE + 1; kind < POOL_KINDS; kind++) {

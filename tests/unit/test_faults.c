@@ -44,7 +44,7 @@ static int call(int number)
     case 4:
         return write_at(MIB);
     case 5:
-        return store_allocate(store, file, handle, 0, 0, 5000);
+        return store_allocate(store, file, handle, 0, 0, 5000, &(uint64_t){0});
     case 6:
         return store_change(store, file, &(struct metadata_change){.size = &(off_t){MIB}});
     case 7:

@@ -49,12 +49,12 @@ static void a_listing_shows_each_file_that_stays_exactly_once(void **unused)
 
     (void)unused;
     fill(FILES);
-    assert_ok(store_open_directory(world.store, at("")));
-    for (const struct entry *entry; (entry = store_list(world.store, at(""), position));) {
+    assert_ok(store_open_node(world.store, at("")));
+    for (const struct entry *entry;
+         store_list(world.store, at(""), &position, &entry) == 0 && entry;) {
         const size_t listed = strtoul(entry->name, NULL, 10);
         const size_t victim = below(FILES);
 
-        position = store_position(entry);
         if (listed < FILES) {
             assert_false(is_removed[listed]);
             sightings[listed]++;
@@ -62,7 +62,7 @@ static void a_listing_shows_each_file_that_stays_exactly_once(void **unused)
         is_removed[victim] |= remove_file(numbered(victim)) == 0;
         assert_ok(put(numbered(added++), 1));
     }
-    store_close_directory(world.store, at(""));
+    store_close_node(world.store, at(""));
     for (size_t i = 0; i < FILES; i++)
         assert_in_range(sightings[i], !is_removed[i], 1);
 }
@@ -71,10 +71,10 @@ static void compacting_keeps_every_key_and_shrinks_its_directory(void **unused)
 {
     (void)unused;
     fill(FILES);
-    assert_ok(store_open_directory(world.store, at("")));
+    assert_ok(store_open_node(world.store, at("")));
     for (size_t i = 0; i < FILES; i++)
         assert_ok(i % 20 ? remove_file(numbered(i)) : set(numbered(i), "user.n", numbered(i)));
-    store_close_directory(world.store, at(""));
+    store_close_node(world.store, at(""));
 
     for (store_begin_compacting(world.store); store_compact_next(world.store);)
         continue;

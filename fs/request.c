@@ -1,0 +1,277 @@
+#include "fs/request.h"
+
+#include <linux/fuse.h>
+#include <unistd.h>
+
+#include "fs/fs.h"
+#include "fs/system.h"
+#include "store/allocator.h"
+
+/* How long one request may keep the daemon from the others. */
+#define TURN (500 * MICROSECOND)
+
+/* The kernel reports only a caller's first signal. If that was harmless, we must keep looking. */
+#define SIGNAL_POLL (20 * MILLISECOND)
+
+#define MOST_BACKGROUND 4096
+
+/* Where the kernel has a limit on how long a request may take, one that passes it ends the mount.
+ */
+static int64_t longest_safe_wait(void)
+{
+    const int64_t usual_s = system_setting("/proc/sys/fs/fuse/default_request_timeout");
+    const int64_t most_s = system_setting("/proc/sys/fs/fuse/max_request_timeout");
+    const int64_t limit_s = usual_s && most_s ? MIN(usual_s, most_s) : MAX(usual_s, most_s);
+
+    return limit_s ? limit_s * SECOND / 2 : NEVER;
+}
+
+void requests_begin(struct requests *requests)
+{
+    /* The kernel silently holds a daemon without CAP_SYS_ADMIN to this. */
+    const int64_t allowed = system_setting("/sys/module/fuse/parameters/max_user_bgreq");
+
+    *requests = (struct requests){
+        .next_check_ns = NEVER,
+        .longest_wait_ns = longest_safe_wait(),
+        .most_background = allowed ? (uint32_t)MIN(allowed, MOST_BACKGROUND) : MOST_BACKGROUND,
+    };
+}
+
+static struct request *take(struct request **queue, struct request *request)
+{
+    DL_DELETE(*queue, request);
+    return request;
+}
+
+void requests_end(struct requests *requests)
+{
+    struct request **const queues[] = {&requests->waiting, &requests->woken, &requests->yielded,
+                                       &requests->overtaking};
+
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        while (*queues[i])
+            free_wiped(take(queues[i], *queues[i]));
+    }
+}
+
+static const struct fuse_in_header *header_of(const struct request *request)
+{
+    return request->message.mem;
+}
+
+/* libfuse has let go of a request that was put off, so this goes straight to the kernel. */
+static void fail(const struct fs *fs, const struct request *request, int error)
+{
+    const struct fuse_out_header reply = {sizeof reply, -error, header_of(request)->unique};
+
+    if (write(fuse_session_fd(fs->session), &reply, sizeof reply) < 0)
+        return; /* The mount is going, and the request with it. */
+}
+
+/* Returns null if memory ran out. */
+static struct request *copy_of(const struct request *request)
+{
+    struct request *copy = malloc(sizeof *copy + request->message.size);
+    if (!copy)
+        return NULL;
+    *copy = *request;
+    copy->message.mem = memcpy(copy + 1, request->message.mem, request->message.size);
+    return copy;
+}
+
+static void dispatch(struct fs *fs, struct request *request)
+{
+    const struct counters *counters = store_counters(fs->store);
+    const uint64_t evicted = counters->evicted;
+
+    request->queue = NULL;
+    fs->requests.current = request;
+    fs->reply_after_ns = 0;
+    store_begin_turn(fs->store, TURN);
+    fuse_session_process_buf(fs->session, &request->message);
+    fs->requests.current = NULL;
+
+    memory_keep_pace(fs, counters->evicted - evicted);
+    events_deliver(fs);
+}
+
+static void enqueue(struct requests *requests, struct request *request)
+{
+    DL_APPEND(*request->queue, request);
+    if (request->queue == &requests->waiting)
+        requests->next_check_ns =
+            MIN(requests->next_check_ns, request->is_interrupted ? 0 : request->until_ns);
+    else if (request->queue == &requests->yielded)
+        requests->next_turn_ns = clock_boot_ns() + TURN;
+}
+
+static void serve_again(struct fs *fs, struct request **queue)
+{
+    struct request *request = take(queue, *queue);
+
+    fs_read_clock(fs);
+    dispatch(fs, request);
+    if (request->queue)
+        enqueue(&fs->requests, request);
+    else
+        free_wiped(request);
+}
+
+static void serve_woken(struct fs *fs)
+{
+    while (fs->requests.woken)
+        serve_again(fs, &fs->requests.woken);
+}
+
+static void note_interrupt(struct requests *requests, const struct fuse_interrupt_in *interrupt)
+{
+    struct request *const queues[] = {requests->waiting, requests->woken, requests->yielded,
+                                      requests->overtaking};
+
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        for (struct request *each = queues[i]; each; each = each->next)
+            each->is_interrupted |= header_of(each)->unique == interrupt->unique;
+    }
+    requests->next_check_ns = 0;
+}
+
+/*
+ * The end of a fill must come before whatever its writer does next. But RELEASE is a background
+ * request, and past its limit on those the kernel holds them back while it lets others through. So
+ * after a long run of them, the others wait until the kernel has no more. Reads and writes may take
+ * three quarters of the limit.
+ */
+static bool may_be_overtaking(struct requests *requests, uint32_t opcode)
+{
+    if (opcode == FUSE_RELEASE || opcode == FUSE_RELEASEDIR) {
+        requests->releases++;
+        return false;
+    }
+    return requests->releases > requests->most_background / 4 && opcode != FUSE_FORGET &&
+           opcode != FUSE_BATCH_FORGET;
+}
+
+void requests_accept(struct fs *fs, struct fuse_buf message)
+{
+    struct requests *requests = &fs->requests;
+    const struct fuse_in_header *header = message.mem;
+    struct request request = {
+        .message = message,
+        .privilege_rule = privileges_rule(header),
+        .arrived_ns = fs->now.boot_ns,
+    };
+
+    serve_woken(fs);
+    if (header->opcode == FUSE_INTERRUPT)
+        note_interrupt(requests, (const void *)(header + 1));
+    else if (may_be_overtaking(requests, header->opcode))
+        request.queue = &requests->overtaking;
+    else
+        dispatch(fs, &request);
+
+    struct request *copy = request.queue ? copy_of(&request) : NULL;
+    if (copy)
+        enqueue(requests, copy);
+    else if (request.queue)
+        fail(fs, &request, ENOMEM);
+
+    if (requests->yielded && fs->now.boot_ns >= requests->next_turn_ns)
+        serve_again(fs, &requests->yielded);
+}
+
+bool requests_note_lull(struct requests *requests)
+{
+    requests->releases = 0;
+    return requests->overtaking || requests->yielded;
+}
+
+void requests_catch_up(struct fs *fs)
+{
+    struct requests *requests = &fs->requests;
+
+    DL_CONCAT(requests->woken, requests->overtaking);
+    requests->overtaking = NULL;
+    if (requests->yielded)
+        serve_again(fs, &requests->yielded);
+}
+
+static void wake(struct requests *requests, struct request *request)
+{
+    DL_DELETE(requests->waiting, request);
+    DL_APPEND(requests->woken, request);
+}
+
+/* Ends the request's wait if it is over. Returns when to look at it again. */
+static int64_t check(struct fs *fs, struct request *request)
+{
+    struct requests *requests = &fs->requests;
+    const int64_t now_ns = fs->now.boot_ns;
+
+    if (now_ns - request->arrived_ns >= requests->longest_wait_ns ||
+        (request->is_interrupted && system_is_signalled((pid_t)header_of(request)->pid))) {
+        fail(fs, request, EINTR);
+        free_wiped(take(&requests->waiting, request));
+        return NEVER;
+    }
+    if (now_ns >= request->until_ns) {
+        wake(requests, request);
+        return NEVER;
+    }
+    return MIN(request->until_ns, request->is_interrupted ? now_ns + SIGNAL_POLL : NEVER);
+}
+
+int64_t requests_serve_due(struct fs *fs)
+{
+    struct requests *requests = &fs->requests;
+    struct request *request;
+    struct request *next;
+
+    if (fs->now.boot_ns >= requests->next_check_ns) {
+        requests->next_check_ns = NEVER;
+        DL_FOREACH_SAFE (requests->waiting, request, next) {
+            const int64_t check_ns = check(fs, request);
+            requests->next_check_ns = MIN(requests->next_check_ns, check_ns);
+        }
+    }
+    serve_woken(fs);
+    return requests->next_check_ns;
+}
+
+void requests_wake(struct requests *requests, uint64_t channel)
+{
+    struct request *request;
+    struct request *next;
+
+    DL_FOREACH_SAFE (requests->waiting, request, next) {
+        if (request->channel == channel)
+            wake(requests, request);
+    }
+}
+
+void request_wait(fuse_req_t request, uint64_t channel, int64_t until_ns)
+{
+    struct requests *requests = &fs_of(request)->requests;
+    struct request *current = requests->current;
+
+    current->queue = &requests->waiting;
+    current->channel = channel;
+    current->until_ns = MIN(until_ns, time_after(current->arrived_ns, requests->longest_wait_ns));
+    fuse_reply_none(request);
+}
+
+void request_yield(fuse_req_t request)
+{
+    struct requests *requests = &fs_of(request)->requests;
+
+    requests->current->queue = &requests->yielded;
+    fuse_reply_none(request);
+}
+
+void reply_error(fuse_req_t request, int error)
+{
+    if (error == -EAGAIN)
+        request_yield(request);
+    else
+        fuse_reply_err(request, -error);
+}

@@ -1,0 +1,62 @@
+#include "fs/system.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+#define HARMLESS_SIGNALS (BIT(SIGCHLD) | BIT(SIGWINCH) | BIT(SIGURG) | BIT(SIGCONT))
+#define STOP_SIGNALS     (BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU))
+
+/* Reads as much of a file as fits. Returns false if it cannot be read. */
+static bool read_text(const char *path, char *text, size_t size)
+{
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const ssize_t length = read(file, text, size - 1);
+
+    close(file);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+int64_t system_setting(const char *path)
+{
+    char text[32];
+    return read_text(path, text, sizeof text) ? strtoll(text, NULL, 10) : 0;
+}
+
+/* Requests number their callers as our pid namespace does, and /proc may be another's. */
+static bool is_proc_ours(void)
+{
+    char self[32] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
+/* The number after `name`, which includes the newline before it, or `otherwise`. */
+static uint64_t field(const char *text, const char *name, int base, uint64_t otherwise)
+{
+    const char *found = strstr(text, name);
+    return found ? strtoull(found + strlen(name), NULL, base) : otherwise;
+}
+
+bool system_is_signalled(pid_t thread)
+{
+    char path[64];
+    char status[8192];
+
+    snprintf(path, sizeof path, "/proc/%d/status", thread);
+    if (!is_proc_ours() || !read_text(path, status, sizeof status))
+        return true;
+
+    const uint64_t pending =
+        field(status, "\nSigPnd:", 16, UINT64_MAX) | field(status, "\nShdPnd:", 16, 0);
+    const uint64_t blocked = field(status, "\nSigBlk:", 16, 0);
+    const uint64_t caught = field(status, "\nSigCgt:", 16, 0);
+    return (pending & ~blocked & ~HARMLESS_SIGNALS & ~(STOP_SIGNALS & ~caught)) != 0;
+}

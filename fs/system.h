@@ -1,0 +1,16 @@
+/* What /proc and /sys tell of the kernel's settings, and of the processes that call us. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Returns the number that a file holds, or 0 if this kernel has no such setting. */
+int64_t system_setting(const char *path);
+
+/*
+ * Whether a thread that was interrupted has a signal that should end its call. Being stopped and
+ * continued does not count, nor do the signals that are ignored by default, since on other
+ * filesystems no call fails for those. If the thread cannot be seen, any signal counts.
+ */
+bool system_is_signalled(pid_t thread);
