@@ -98,6 +98,37 @@ flood() {
     assert_exits 143 "$reader"
 }
 
+@test "a stop and continue does not fail a blocked reader" {
+    enter_fs
+    follow sed -u "" "$M/.ttlfs/events"
+    wait_until grep -q '^State:.S' "/proc/$reader/status"
+    kill -STOP "$reader"
+    wait_until grep -q '^State:.[DT]' "/proc/$reader/status"
+    let_pass 50
+    kill -CONT "$reader"
+    touch key
+    assert_events "set key"
+}
+
+@test "a kill ends a blocked reader that an earlier signal did not" {
+    enter_fs
+    follow cat "$M/.ttlfs/events"
+    wait_until grep -q '^State:.S' "/proc/$reader/status"
+    kill -STOP "$reader"
+    wait_until grep -q '^State:.[DT]' "/proc/$reader/status"
+    kill -KILL "$reader"
+    assert_exits 137 "$reader"
+}
+
+@test "where the kernel limits how long a request may take, a blocked read ends before that" {
+    make_namespace
+    inside mount -t tmpfs none /proc/sys/fs
+    inside sh -c 'mkdir /proc/sys/fs/fuse && echo 1 >/proc/sys/fs/fuse/default_request_timeout'
+    inside ttlfs mount "$M"
+    run inside sed "" "$M/.ttlfs/events"
+    assert_output --partial "Interrupted system call"
+}
+
 @test "a read that is interrupted can be made again" {
     enter_fs
     follow dd if="$M/.ttlfs/events" bs=4096

@@ -253,6 +253,80 @@ evicts_at_random() {
     assert is_gone key
 }
 
+@test "a writer that retries after ENOSPC keeps its value" {
+    enter_fs size=1M
+    ttlfs set --pin ballast < <(head -c 800K /dev/zero)
+    call write-and-retry key 6 ballast
+    assert is_gone ballast
+    assert_equal "$(tr -d x <key | wc -c) $(wc -c <key)" "0 $((6 << 16))"
+}
+
+@test "a writer that does without the room that it asked for keeps its value" {
+    enter_fs size=1M
+    call reserve-and-write key hello
+    assert_value key hello
+    call reserve-and-write empty ""
+    assert_names . key
+}
+
+@test "a writer that goes on past a failed write loses its value, and fsync says so" {
+    enter_fs size=1M
+    exec 7>key
+    run ! sh -c 'dd if=/dev/zero bs=1M count=2 >&7'
+    echo more >&7
+    assert_error ENOSPC sync key
+    exec 7>&-
+    assert_names .
+}
+
+@test "a mapped fill that did not fit is removed, and does not turn to zeros" {
+    enter_fs size=4M
+    put 100K {1..38}
+    call map-fill key $((3 << 20))
+    assert is_gone key
+}
+
+@test "a mapped fill that did not fit under noeviction stays, and always reads the same" {
+    enter_fs size=1M,policy=noeviction
+    call map-fill key $((2 << 20))
+    before=$(cksum <key)
+    dd if=key iflag=nocache count=0
+    assert_equal "$(cksum <key)" "$before"
+}
+
+@test "touch -c is a use, unless it sets an old time" {
+    enter_full allkeys-lru
+    touch -c a
+    touch -c -d yesterday b
+    put 300K d
+    assert_names . a c d
+}
+
+@test "keys at the end of directories of their own do not choke the mount" {
+    enter_fs size=128K
+    for key in {1..150}; do
+        mkdir -p "$key"/a/b/c/d/e/f/g/h/i/j/k
+        echo v >"$key"/a/b/c/d/e/f/g/h/i/j/k/key
+    done
+    assert [ "$(counter keys)" -gt 15 ]
+}
+
+@test "a request that takes many turns to evict, list or remove still does all of it" {
+    enter_fs size=2M,expiry=lazy,evict_cap=100%
+    call make-keys . 6000
+    fallocate -l 1900K large
+    assert_equal "$(stat -c %s large)" $((1900 << 10))
+    rm large
+    mkdir listed removed
+    echo v >listed/live
+    set_ttl 1ms listed removed
+    call make-keys listed 2000
+    call make-keys removed 2000
+    let_pass 1
+    assert_names listed live
+    rmdir removed
+}
+
 @test "an append or a read-write fill that was cut off stays" {
     enter_fs size=1M
     assert_error ENOSPC dd if=/dev/zero of=log bs=64K count=32 oflag=append

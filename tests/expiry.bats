@@ -211,3 +211,14 @@ load helpers
     assert counter_is keys 0
     assert counter_is expired_lazy 1
 }
+
+@test "a short TTL on many old files waits for the kernel's leases once, and none outlives it" {
+    enter_fs
+    call make-keys . 200
+    let_pass 1100
+    stat ./* >/dev/null
+    timeout 30 setfattr -n user.ttl -v 0 ./* # One wait for each would take a minute.
+    for key in key-{1..200}; do
+        assert is_gone "$key"
+    done
+}

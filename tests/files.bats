@@ -180,3 +180,11 @@ load helpers
     timeout 60 call churn-listing . >"$T/listed"
     diff <(sort "$T/listed") <(seq -f key-%g 3000 | sort)
 }
+
+@test "under noatime, reading leaves the access time alone" {
+    enter_fs noatime
+    touch -d @1000000000 key
+    cat key
+    let_pass 300 # The kernel's cached attributes must not be what hides it.
+    assert_equal "$(stat -c %X key)" 1000000000
+}

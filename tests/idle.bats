@@ -135,3 +135,12 @@ set_idle() {
         unmount_fs
     done
 }
+
+@test "touch -c restarts an idle time" {
+    enter_fs idle=100
+    echo hello >key
+    let_pass 5
+    start=$(now_ms)
+    touch -c key
+    assert_deadline key 100000 "$start"
+}

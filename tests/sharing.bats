@@ -39,6 +39,35 @@ load scripting
     assert_equal "$(stat -c %a file)" 6755
 }
 
+@test "a write clears set-GID without group execute, unless a member of the group makes it" {
+    need_root
+    enter_fs allow_other
+    install -m 2666 -g 50 /dev/null file
+    setpriv --reuid=65534 --regid=65534 --groups=50 sh -c 'echo x >>file'
+    assert_equal "$(stat -c %a file)" 2666
+    as_uid 65534 sh -c 'echo x >>file'
+    assert_equal "$(stat -c %a file)" 666
+}
+
+@test "a staged file that replaces a key takes the group of a set-group-ID directory" {
+    need_root
+    enter_fs allow_other
+    install -d -g 50 -m 2777 team
+    touch team/key
+    as_uid 65534 sh -c 'exec 7>.ttlfs/tmp/x; mv -f .ttlfs/tmp/x team/key'
+    assert_equal "$(stat -c %g team/key)" 50
+}
+
+@test "looking up many users' locks leaves few behind, and keeps those that are open" {
+    need_root
+    enter_fs
+    exec 7>>.ttlfs/lock-7
+    flock 7
+    stat .ttlfs/lock-{1000..2000} >/dev/null
+    assert [ "$(find .ttlfs -name 'lock-*' | wc -l)" -le 128 ]
+    run -1 flock --nonblock .ttlfs/lock-7 true
+}
+
 @test "set and incr give a new key the group of a set-group-ID directory" {
     share_programs
     enter_fs allow_other

@@ -17,6 +17,9 @@ static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_in
 {
     const uint64_t id = node->id;
     store_handle handle = 0;
+
+    if (fs_of(request)->options.no_atime)
+        flags |= O_NOATIME;
     const int error = store_open(fs_of(request)->store, node, flags, &handle);
 
     file->fh = handle;

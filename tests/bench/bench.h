@@ -49,6 +49,7 @@ void section_hits(void);
 void section_persist(void);
 void section_events(void);
 void section_scale(void);
+void section_stalls(void);
 
 /* measure.c */
 
@@ -196,6 +197,9 @@ struct waits {
 
 struct bystander *bystander_start(const struct peer *peer);
 struct waits bystander_stop(struct bystander *bystander);
+
+void waits_table(const char *title, const char *note);
+void waits_row(const char *event, struct waits waits);
 
 /* crowd.c */
 

@@ -55,3 +55,18 @@ struct waits bystander_stop(struct bystander *bystander)
     free(bystander);
     return waits;
 }
+
+void waits_table(const char *title, const char *note)
+{
+    table(title, note, "While | Reads | 99.9th percentile | Longest");
+}
+
+void waits_row(const char *event, struct waits waits)
+{
+    cell("%s | %zu", event, waits.reads);
+    cell_time(waits.high_us);
+    cell_time(waits.longest_us);
+    target(waits.high_us < 2000, "percentile under 2 ms");
+    target(waits.longest_us < 10000, "longest under 10 ms");
+    row_end();
+}

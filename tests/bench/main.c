@@ -13,6 +13,7 @@ static const struct section {
     {"memory", section_memory},
     {"hits", section_hits},
     {"persist", section_persist},
+    {"stalls", section_stalls},
     /* These two come last because they share a mount, which the second uses up. */
     {"events", section_events},
     {"scale", section_scale},

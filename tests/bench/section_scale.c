@@ -151,16 +151,6 @@ static struct waits halve(struct crowd *crowd)
     return bystander_stop(bystander);
 }
 
-static void report_waits(const char *event, struct waits waits)
-{
-    cell("%s | %zu", event, waits.reads);
-    cell_time(waits.high_us);
-    cell_time(waits.longest_us);
-    target(waits.high_us < 2000, "percentile under 2 ms");
-    target(waits.longest_us < 10000, "longest under 10 ms");
-    row_end();
-}
-
 void section_scale(void)
 {
     struct crowd *const flat[SIZES] = {crowd_new(MILLION / 1000, false),
@@ -172,14 +162,14 @@ void section_scale(void)
                                          crowd_new(MILLION / 10, true), crowd_new(MILLION, true)};
     report_calls("Scale: two levels of directories", nested);
 
-    table("Scale: another client's waits",
-          "It reads a key of its own on the largest mount. Its waits include the machine's own "
-          "hiccups, which it cannot tell from the daemon's.",
-          "While | Reads | 99.9th percentile | Longest");
-    report_waits("the mount grows, flat", flat[LARGEST]->growing);
-    report_waits("the mount grows, nested", nested[LARGEST]->growing);
-    report_waits("the size is halved, flat", halve(flat[LARGEST]));
-    report_waits("all keys expire at once, nested", expire_all(nested[LARGEST]));
+    waits_table(
+        "Scale: another client's waits",
+        "It reads a key of its own on the largest mount. Its waits include the machine's own "
+        "hiccups, which it cannot tell from the daemon's.");
+    waits_row("the mount grows, flat", flat[LARGEST]->growing);
+    waits_row("the mount grows, nested", nested[LARGEST]->growing);
+    waits_row("the size is halved, flat", halve(flat[LARGEST]));
+    waits_row("all keys expire at once, nested", expire_all(nested[LARGEST]));
 
     for (size_t size = 0; size < SIZES; size++) {
         crowd_free(flat[size]);

@@ -1,6 +1,8 @@
 /* call NAME ARGUMENTS: system calls that the shell cannot make. The table below lists them. */
 #include <dirent.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -189,6 +191,115 @@ static void churn_listing(char **operands)
     MUST(closedir(directory));
 }
 
+/* Fills a file with "x". When it first runs out of room, it removes another file and tries again.
+ */
+static void write_and_retry(char **operands)
+{
+    static char block[65536];
+    const int file = MUST(open(operands[0], O_WRONLY | O_CREAT | O_TRUNC, 0644));
+
+    memset(block, 'x', sizeof block);
+    for (int left = number(operands[1]); left > 0; left--) {
+        if (write(file, block, sizeof block) == sizeof block)
+            continue;
+        MUST(errno == ENOSPC ? unlink(operands[2]) : -1);
+        MUST((int)write(file, block, sizeof block / 2));
+        MUST((int)write(file, block, sizeof block / 2));
+    }
+    MUST(fsync(file));
+    MUST(close(file));
+}
+
+/* Asks for far too much room, which must fail, and then writes the text without it. */
+static void reserve_and_write(char **operands)
+{
+    const int file = MUST(open(operands[0], O_WRONLY | O_CREAT | O_TRUNC, 0644));
+
+    for (int attempt = 0; attempt < 2; attempt++) {
+        MUST(fallocate(file, 0, 0, 1 << 30) != 0 && errno == ENOSPC ? 0 : -1);
+        if (attempt == 0)
+            MUST(dprintf(file, "%s", operands[1]));
+    }
+    MUST(close(file));
+}
+
+/* Fills a new file with "x" through a mapping, and looks at no error, as such programs do. */
+static void map_fill(char **operands)
+{
+    const size_t length = (size_t)number(operands[1]);
+    const int file = MUST(open(operands[0], O_RDWR | O_CREAT | O_TRUNC, 0644));
+
+    MUST(ftruncate(file, (off_t)length));
+    void *map = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (map == MAP_FAILED)
+        err(EXIT_FAILURE, "mmap");
+    memset(map, 'x', length);
+    MUST(munmap(map, length));
+    close(file);
+}
+
+/* Writes so many keys and leaves them open. Returns the first of their descriptors. */
+static int open_keys(const char *directory, int count)
+{
+    const int first = 100;
+    const struct rlimit limit = {(rlim_t)(first + count), (rlim_t)(first + count)};
+    char path[PATH_MAX];
+
+    MUST(setrlimit(RLIMIT_NOFILE, &limit));
+    for (int i = 0; i < count; i++) {
+        MUST(snprintf(path, sizeof path, "%s/key-%d", directory, i));
+        const int file = MUST(open(path, O_WRONLY | O_CREAT, 0644));
+        MUST((int)write(file, "v", 1));
+        MUST(dup2(file, first + i));
+        MUST(close(file));
+    }
+    return first;
+}
+
+static void close_and_unmount(char **operands)
+{
+    closefrom(open_keys(operands[0], number(operands[1])));
+    MUST(umount(operands[0]));
+}
+
+/* Stops the daemon, so that all the closes queue up, and becomes the command. */
+static void close_while_stopped(char **operands)
+{
+    const int first = open_keys(operands[0], number(operands[1]));
+
+    MUST(kill(number(operands[2]), SIGSTOP));
+    closefrom(first);
+    MUST(execlp("sh", "sh", "-c", operands[3], NULL));
+}
+
+/* Prints how often a text occurs in a process's writable memory. */
+static void find_in_memory(char **operands)
+{
+    char path[NAME_SIZE];
+    char line[PATH_MAX];
+    int count = 0;
+
+    MUST(snprintf(path, sizeof path, "/proc/%s/mem", operands[0]));
+    const int memory = MUST(open(path, O_RDONLY));
+    MUST(snprintf(path, sizeof path, "/proc/%s/maps", operands[0]));
+    FILE *maps = fopen(path, "r");
+    while (maps && fgets(line, sizeof line, maps)) {
+        char *rest;
+        const off_t start = (off_t)strtoull(line, &rest, 16);
+        const size_t length = strtoull(rest + 1, &rest, 16) - (size_t)start;
+        char *copy = rest[2] == 'w' ? malloc(length) : NULL;
+        const ssize_t got = copy ? pread(memory, copy, length, start) : 0;
+
+        for (const char *at = copy; got > 0 && (at = memmem(at, (size_t)(copy + got - at),
+                                                            operands[1], strlen(operands[1])));
+             at++)
+            count++;
+        free(copy);
+    }
+    MUST(maps ? fclose(maps) : -1);
+    MUST(printf("%d\n", count));
+}
+
 static const struct call {
     const char *name;
     int operand_count;
@@ -213,6 +324,12 @@ static const struct call {
     {"open-often", 1, "PATH", open_often},
     {"socket", 2, "PATH TEXT", echo_by_socket},
     {"churn-listing", 1, "DIR", churn_listing},
+    {"write-and-retry", 3, "PATH BLOCKS BALLAST", write_and_retry},
+    {"reserve-and-write", 2, "PATH TEXT", reserve_and_write},
+    {"map-fill", 2, "PATH BYTES", map_fill},
+    {"close-and-unmount", 2, "DIR COUNT", close_and_unmount},
+    {"close-while-stopped", 4, "DIR COUNT DAEMON COMMAND", close_while_stopped},
+    {"find-in-memory", 2, "PID TEXT", find_in_memory},
 };
 
 int main(int argc, char **argv)

@@ -105,7 +105,7 @@ static void write_plain(void)
         words[i] = i + 1;
     WORKED(write(file, words, count * 8), ENOSPC);
     if (below(64) == 0)
-        MUST(fsync(file));
+        WORKED(fsync(file), ENOSPC);
     MUST(close(file));
 }
 

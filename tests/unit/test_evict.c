@@ -100,6 +100,25 @@ static void a_whole_value_outlives_an_earlier_fill_that_was_cut_off(void **unuse
     assert_non_null(at("k"));
 }
 
+static void a_value_that_memory_ran_out_for_is_removed_unless_its_writer_retries(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    for (int retries = 0; retries < 2; retries++) {
+        world_begin("lru", MIB, 1);
+        assert_ok(open_file("k", O_RDWR | O_CREAT | O_TRUNC, &node, &handle));
+        assert_int_equal(store_write(world.store, node, handle, noise(), 10, 0), 10);
+        fail_allocation_after(0);
+        assert_int_equal(store_write(world.store, node, handle, noise(), 500, 10), -ENOMEM);
+        if (retries)
+            assert_int_equal(store_write(world.store, node, handle, noise(), 500, 10), 500);
+        store_close(world.store, node, handle);
+        assert_int_equal(at("k") != NULL, retries);
+    }
+}
+
 /* Reads a key, or on a miss writes it. Returns whether it was a hit. */
 static bool request(char group, size_t number)
 {
@@ -179,6 +198,43 @@ static void ranks_start_afresh_before_they_overflow(void **unused)
     assert_true(request('k', 1999));
 }
 
+static void no_turn_evicts_more_than_a_few_hundred_keys(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+    uint64_t done = 0;
+    int error;
+
+    (void)unused;
+    world_begin("lru", 4 * MIB, 1);
+    hits_in('k', 12000, 1);
+    assert_ok(open_file("large", O_RDWR | O_CREAT, &node, &handle));
+    do {
+        const uint64_t evicted = store_counters(world.store)->evicted;
+
+        store_begin_turn(world.store, MILLISECOND);
+        error = store_allocate(world.store, node, handle, 0, 0, 2 * MIB - 1, &done);
+        assert_in_range(store_counters(world.store)->evicted - evicted, 0, 300);
+    } while (error == -EAGAIN);
+    assert_ok(error);
+    assert_int_equal(value_size(&node->value), 2 * MIB - 1);
+}
+
+static void a_store_that_persists_shrinks_as_far_as_any_other(void **unused)
+{
+    (void)unused;
+    world_begin("lru", 16 * MIB, 1);
+    struct store *plain = world.store;
+    world.store = another_store(*store_settings(plain), true, 1);
+    store_free(plain);
+
+    hits_in('k', 10000, 1);
+    int result;
+    while ((result = store_shrink(world.store, 64 * KIB)) > 0)
+        continue;
+    assert_ok(result);
+}
+
 int test_evict(void)
 {
     const struct CMUnitTest tests[] = {
@@ -188,6 +244,9 @@ int test_evict(void)
         WORLD_TEST(a_new_policy_orders_the_keys_that_it_finds),
         WORLD_TEST(whatever_the_last_policy_the_new_one_is_exact),
         WORLD_TEST(a_whole_value_outlives_an_earlier_fill_that_was_cut_off),
+        WORLD_TEST(a_value_that_memory_ran_out_for_is_removed_unless_its_writer_retries),
+        WORLD_TEST(no_turn_evicts_more_than_a_few_hundred_keys),
+        WORLD_TEST(a_store_that_persists_shrinks_as_far_as_any_other),
         WORLD_TEST(a_hot_set_outlasts_a_scan_but_not_a_new_hot_set),
         WORLD_TEST(adaptive_makes_room_for_keys_that_are_used_twice_and_never_again),
         WORLD_TEST(random_favours_neither_old_keys_nor_new),

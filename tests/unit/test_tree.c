@@ -111,6 +111,73 @@ static void expired_directories_that_are_never_forgotten_do_not_pile_up(void **u
     assert_int_equal(store_report(world.store).used_bytes, empty_bytes);
 }
 
+static void fill_directory_with_dead_keys(void)
+{
+    char path[32];
+
+    fill(0);
+    assert_ok(make("d", S_IFDIR) ?: set("d", "user.ttl", "1"));
+    for (size_t i = 0; i < FILES; i++) {
+        snprintf(path, sizeof path, "d/%zu", i);
+        assert_ok(put(path, 1));
+    }
+    let_pass(SECOND);
+}
+
+static void dead_keys_are_listed_and_removed_over_many_turns(void **unused)
+{
+    const struct entry *entry;
+    uint64_t position = LISTING_START;
+
+    (void)unused;
+    for (int removes = 0; removes < 2; removes++) {
+        int turns = 0;
+
+        fill_directory_with_dead_keys();
+        for (int error = -EAGAIN; error == -EAGAIN; turns++) {
+            store_begin_turn(world.store, MILLISECOND);
+            error = removes ? store_rmdir(world.store, at(""), "d")
+                            : store_list(world.store, at("d"), &position, &entry);
+        }
+        assert_int_equal(store_counters(world.store)->keys, 0);
+        assert_in_range(turns, 5, 20);
+    }
+}
+
+static void a_long_value_is_shortened_over_many_turns_and_is_a_prefix_between_them(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+    int turns = 0;
+
+    (void)unused;
+    fill(0);
+    assert_ok(open_file("sparse", O_RDWR | O_CREAT, &node, &handle));
+    for (off_t window = FILES; window-- > 0;)
+        assert_int_equal(store_write(world.store, node, handle, "x", 1, window << 16), 1);
+    for (int error = -EAGAIN; error == -EAGAIN; turns++) {
+        store_begin_turn(world.store, MILLISECOND);
+        error = store_change(world.store, node, &(struct metadata_change){.size = &(off_t){1}});
+        assert_int_equal(value_chunk_count(&node->value),
+                         howmany(value_size(&node->value), VALUE_WINDOW));
+    }
+    assert_int_equal(value_size(&node->value), 1);
+    assert_in_range(turns, 5, 20);
+}
+
+static void compacting_moves_directories_too(void **unused)
+{
+    (void)unused;
+    fill(0);
+    assert_ok(make("d", S_IFDIR) ?: put("d/key", 1));
+    const uintptr_t before = (uintptr_t)at("d");
+
+    for (store_begin_compacting(world.store); store_compact_next(world.store);)
+        continue;
+    assert_int_not_equal((uintptr_t)at("d"), before);
+    assert_ptr_equal(node_parent(required(at("d/key"))), at("d"));
+}
+
 int test_tree(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +186,9 @@ int test_tree(void)
         WORLD_TEST(expired_directories_that_are_never_forgotten_do_not_pile_up),
         WORLD_TEST(a_listing_shows_each_file_that_stays_exactly_once),
         WORLD_TEST(compacting_keeps_every_key_and_shrinks_its_directory),
+        WORLD_TEST(compacting_moves_directories_too),
+        WORLD_TEST(dead_keys_are_listed_and_removed_over_many_turns),
+        WORLD_TEST(a_long_value_is_shortened_over_many_turns_and_is_a_prefix_between_them),
         WORLD_TEST(a_key_of_100_bytes_costs_under_400),
     };
     return cmocka_run_group_tests_name("tree", tests, NULL, NULL);

@@ -1,0 +1,51 @@
+#!/usr/bin/env bats
+# What has expired or been replaced leaves no trace in the daemon's memory.
+
+load helpers
+
+setup_file() {
+    [[ ${BUILD:-} != *san ]] || skip "a sanitizer's shadow memory is too large to search"
+}
+
+# is_in_memory TEXT
+is_in_memory() {
+    local count
+    count=$(call find-in-memory "$daemon" "$1") || exit
+    ((count > 0))
+}
+
+is_wiped() {
+    ! is_in_memory "$1"
+}
+
+secrets_are_wiped() {
+    enter_fs "$1"
+    daemon=$(counter pid)
+    for size in 1 100 5000 20000 70000 3000000; do
+        yes s3cr3t-value | head -c "$((size + 13))" | tee "expired-$size" "cut-$size" >"replaced-$size"
+    done
+    for _ in {1..50}; do
+        echo s3cr3t-appended >>appended
+    done
+    touch s3cr3t-name
+    setfattr -n user.token -v s3cr3t-attribute appended
+    attribute token appended
+    ls
+    sync .
+    assert is_in_memory s3cr3t
+
+    for size in 1 100 5000 20000 70000 3000000; do
+        echo new >"replaced-$size"
+        truncate -s 3 "cut-$size"
+    done
+    set_ttl 10ms expired-* appended s3cr3t-name
+    wait_until is_wiped s3cr3t
+}
+
+@test "values, attributes and names that have gone are wiped from memory" {
+    secrets_are_wiped ""
+}
+
+@test "the same holds with persist=" {
+    secrets_are_wiped "persist=$T/db"
+}
