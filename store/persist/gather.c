@@ -173,7 +173,7 @@ void persist_settle(struct persist *persist, struct store *store, int error)
 {
     struct ledger *ledger = store->ledger;
 
-    if (error || ledger->has_deferred)
+    if (error)
         ledger->queued_since_ns = MIN(ledger->queued_since_ns, ledger->gathered_since_ns);
     if (!error && persist->round_bytes > 0)
         ledger_next_round(ledger);

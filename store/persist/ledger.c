@@ -10,7 +10,11 @@ struct ledger *ledger_new(void)
     struct ledger *ledger = calloc(1, sizeof *ledger);
     if (ledger)
         *ledger = (struct ledger){
-            .round = FIRST_ROUND + 1, .queued_since_ns = NEVER, .gathered_since_ns = NEVER};
+            .round = FIRST_ROUND + 1,
+            .queued_since_ns = NEVER,
+            .gathered_since_ns = NEVER,
+            .deferred_since_ns = NEVER,
+        };
     return ledger;
 }
 
@@ -162,7 +166,8 @@ static void queue_change(struct store *store, const struct node *node, enum chan
     if (account->is_queued)
         return;
     if (ledger->is_gathering && change == CHANGE_RENEWAL) {
-        account->is_deferred = ledger->has_deferred = true;
+        account->is_deferred = true;
+        ledger->deferred_since_ns = MIN(ledger->deferred_since_ns, store->now.boot_ns);
         return;
     }
     if (!node->died)

@@ -74,10 +74,10 @@ struct ledger {
     uint32_t round;
     bool is_muted;     /* while a load restores a node */
     bool is_gathering; /* A round is under way that cannot end until the queue is empty. */
-    bool has_deferred; /* Some account may be deferred. */
 
     int64_t queued_since_ns;   /* or NEVER */
     int64_t gathered_since_ns; /* the same for what is gathered, but not committed */
+    int64_t deferred_since_ns; /* and for what is deferred */
     uint64_t owed_bytes;
     int64_t epoch_ns; /* Stored deadlines are boot times plus this. */
     struct old_value old_values[OLD_VALUES];

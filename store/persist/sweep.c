@@ -100,12 +100,15 @@ static void requeue(struct persist *persist, struct store *store, uint32_t slot)
 
 void sweep_begin_requeuing(struct persist *persist, struct ledger *ledger)
 {
+    const bool has_deferred = ledger->deferred_since_ns != NEVER;
+
     persist->sweep = (struct sweep){
         .visit = requeue,
         .count = ledger->count,
-        .left = persist->round_error || ledger->has_deferred ? ledger->count : 0,
+        .left = persist->round_error || has_deferred ? ledger->count : 0,
     };
-    ledger->has_deferred = false;
+    ledger->queued_since_ns = MIN(ledger->queued_since_ns, ledger->deferred_since_ns);
+    ledger->deferred_since_ns = NEVER;
 }
 
 bool persist_sweep_next(struct persist *persist, struct store *store)

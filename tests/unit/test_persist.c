@@ -355,7 +355,7 @@ static void renewals_wait_for_the_next_round(void **unused)
         assert_true(uses < 10 * MANY_KEYS);
     }
     settle(0);
-    assert_true(persist_backlog(world.store).since_ns != NEVER);
+    assert_int_equal(persist_backlog(world.store).since_ns, world.now.boot_ns);
     remount_after(MINUTE);
     assert_int_equal(world.store->counters.keys, MANY_KEYS);
 }
