@@ -27,6 +27,7 @@ void batch_add(struct batch *batch, enum statement statement, const struct row *
 {
     const struct statement_form *form = &statement_forms[statement];
 
+    batch->step_rows++;
     append(batch, &statement, sizeof statement);
     append(batch, row->numbers, (size_t)form->numbers * sizeof *row->numbers);
     for (const struct blob *blob = row->blobs; blob < row->blobs + form->blobs; blob++) {

@@ -9,7 +9,8 @@ struct batch {
     size_t length;
     size_t capacity;
     size_t enough_bytes;
-    bool has_failed; /* Memory ran out, so something is missing. */
+    size_t step_rows; /* added since the caller last set this to 0 */
+    bool has_failed;  /* Memory ran out, so something is missing. */
 };
 
 static inline bool batch_is_full(const struct batch *batch)

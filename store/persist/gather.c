@@ -1,8 +1,14 @@
 /* Turning the ledger's queue into batches. */
 #include "store/persist/internal.h"
 
-/* Gathering this many holds up requests for a fraction of a millisecond. */
+/* Gathering this many nodes, or rows of large values, holds up requests for under a millisecond. */
 #define STEP_NODES 1024
+#define STEP_ROWS  2048
+
+static bool is_step_over(const struct batch *batch)
+{
+    return batch_is_full(batch) || batch->step_rows >= STEP_ROWS;
+}
 
 static void drop_chunks(struct batch *batch, uint32_t slot, int64_t after, int64_t last)
 {
@@ -50,11 +56,11 @@ static void drop_or_keep_old(struct ledger *ledger, uint32_t slot, struct batch 
     set_row(ledger, account, keeps_old);
 }
 
-/* Returns false if the batch filled up first. */
+/* Returns false if the step ended first. */
 static bool save_chunks(struct node *node, uint32_t round, struct account *account,
                         struct batch *batch)
 {
-    for (struct chunk chunk; !batch_is_full(batch);) {
+    for (struct chunk chunk; !is_step_over(batch);) {
         if (!value_take_unsaved(&node->value, round, &chunk))
             return true;
         if (account->has_chunks)
@@ -89,7 +95,7 @@ static bool save_node(struct store *store, struct node *node, struct batch *batc
     return true;
 }
 
-/* Returns false if some of it is left for the next batch. */
+/* Returns false if some of it is left for the next step. */
 static bool gather_slot(struct store *store, uint32_t slot, struct batch *batch)
 {
     struct ledger *ledger = store->ledger;
@@ -151,7 +157,8 @@ int persist_gather(struct persist *persist, struct store *store, size_t enough_b
     const size_t old_length = batch->length;
 
     batch->enough_bytes = enough_bytes;
-    for (int nodes = 0; ledger->first && nodes < STEP_NODES && !batch_is_full(batch) &&
+    batch->step_rows = 0;
+    for (int nodes = 0; ledger->first && nodes < STEP_NODES && !is_step_over(batch) &&
                         gather_slot(store, ledger->first, batch);
          nodes++) {
         ledger_dequeue(ledger);

@@ -338,6 +338,26 @@ static void a_failed_round_is_queued_again_in_steps(void **unused)
     assert_true(persist_backlog(world.store).nodes >= MANY_KEYS);
 }
 
+static void a_value_of_many_chunks_is_gathered_in_steps(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    begin("lru", 4 * MIB, 1);
+    assert_ok(open_file("key", O_WRONLY | O_CREAT, &node, &handle));
+    for (uint64_t i = 0; i < 5000; i++)
+        assert_int_equal(store_write(world.store, node, handle, "x", 1, (off_t)(i * VALUE_WINDOW)),
+                         1);
+    store_close(world.store, node, handle);
+    const uint64_t digest = value_digest(node);
+
+    assert_int_equal(persist_gather(persist, world.store, MIB), 1);
+    assert_false(persist_has_full_batch(persist));
+    remount_after(0);
+    assert_int_equal(value_digest(at("key")), digest);
+}
+
 static void renewals_wait_for_the_next_round(void **unused)
 {
     int uses = 0;
@@ -614,6 +634,7 @@ int test_persist(void)
         PERSIST_TEST(only_changed_chunks_are_written),
         PERSIST_TEST(a_failed_round_costs_only_what_it_took),
         PERSIST_TEST(a_failed_round_is_queued_again_in_steps),
+        PERSIST_TEST(a_value_of_many_chunks_is_gathered_in_steps),
         PERSIST_TEST(renewals_wait_for_the_next_round),
         PERSIST_TEST(attributes_are_written_only_when_they_change),
         PERSIST_TEST(a_key_that_is_open_does_not_die_of_a_restart),
