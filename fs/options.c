@@ -177,8 +177,10 @@ bool options_outlive_mount(const struct options *options)
     return *options->persist_path;
 }
 
-#define A_DURATION "a duration above 0 and up to 100 years, such as 30s, 5m (not 5M) or 1h30m"
-#define A_SHARE    "a percentage, from 0% to 100%"
+#define A_DURATION                                                                                 \
+    "a duration above 0 and up to 100 years, such as 30s, 5m (not 5M) or 1h30m, and not a Unix "   \
+    "time"
+#define A_SHARE "a percentage, from 0% to 100%"
 
 const struct mount_option mount_options[] = {
     {"size", "256M", parse_size_option, print_size, "The most memory that files may take",
