@@ -38,15 +38,16 @@ LANGUAGE    = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I.
 WARNINGS    = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 LINK        = $(CC) $(SANITIZE) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
-VERSION = $(shell sed -n 's/.*TTLFS_VERSION "\(.*\)"/\1/p' store/util.h)
+VERSION = $(shell sed -n 's/.*TTLFS_VERSION "\(.*\)"/\1/p' common/protocol.h)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 
-STORE   := $(call objects,store/*.c store/*/*.c)
-DAEMON  := $(call objects,fs/*.c fs/*/*.c) $(STORE)
-COMMAND := $(call objects,cli/*.c cli/*/*.c fs/descriptors.c fs/directories.c fs/mountpoint.c \
-             fs/option_list.c fs/progress.c fs/report.c fs/seal.c store/clock.c store/event.c \
-             store/text/*.c)
+sources = $(wildcard $1/*.c $1/*/*.c)
+
+COMMON  := $(call objects,$(call sources,common))
+STORE   := $(call objects,$(call sources,store)) $(COMMON)
+DAEMON  := $(call objects,$(call sources,fs)) $(STORE)
+COMMAND := $(call objects,$(call sources,cli)) $(COMMON)
 
 # Each C file in tests/tools is a program that the suites run.
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
@@ -54,7 +55,7 @@ TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c)
 FUZZERS      := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 60
 
-C_FILES     := $(wildcard $(foreach top,store fs cli tests,$(top)/*.[ch] $(top)/*/*.[ch]))
+C_FILES     := $(wildcard $(foreach top,common store fs cli tests,$(top)/*.[ch] $(top)/*/*.[ch]))
 SHELL_FILES := $(wildcard .ci/* .packaging/deb .packaging/*.bash \
                  examples/*.sh tests/*.bash tests/*.bats tests/bench/*.sh)
 SUITES      ?= tests
@@ -92,7 +93,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o
 	$(LINK) -pthread
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(STORE) \
-                 $(call objects,fs/arguments.c fs/option*.c fs/report.c cli/child.c cli/io.c \
+                 $(call objects,fs/options/*.c cli/child.c cli/io.c \
                    cli/run/entry.c cli/run/input.c)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(FUSE_LIBS) -ljemalloc -lsqlite3 -lm
@@ -138,6 +139,7 @@ fuzzers: $(FUZZERS)
 lint:
 	@.ci/packages build lint
 	@clang-format --dry-run --Werror $(C_FILES)
+	@.ci/layers
 	@shellcheck --external-sources $(SHELL_FILES)
 	@$(MAKE) -s $(JOBS) test-programs build/strict/tests/bench BUILD=build/strict CFLAGS='-O2 -Werror'
 	@echo $(filter %.c,$(C_FILES)) | xargs -n4 -P$$(nproc) \

@@ -12,11 +12,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fs/control.h"
-#include "fs/mountpoint.h"
-#include "fs/report.h"
-#include "store/text/parse.h"
-#include "store/util.h"
+#include "common/mountpoint.h"
+#include "common/protocol.h"
+#include "common/report.h"
+#include "common/text/parse.h"
+#include "common/util.h"
 
 /* What statfs says of FUSE. The kernel's headers name it only since 5.17. */
 #define FUSE_TYPE 0x65735546

@@ -2,7 +2,7 @@
 
 #include "cli/place.h"
 #include "cli/watch.h"
-#include "fs/option_list.h"
+#include "common/option_list.h"
 
 /* Finds the last persist= in $TTLFS_OPTIONS. One that is malformed is left to the daemon. */
 static bool find_wanted(char path[static PATH_MAX])

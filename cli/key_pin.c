@@ -8,8 +8,8 @@
  */
 void key_pin_if_expiring(const struct key *key, int file)
 {
-    if (fgetxattr(file, "user.ttl", NULL, 0) >= 0 &&
-        set_attribute(file, "user.pin", "1", XATTR_CREATE))
+    if (fgetxattr(file, ATTRIBUTE_TTL, NULL, 0) >= 0 &&
+        set_attribute(file, ATTRIBUTE_PIN, "1", XATTR_CREATE))
         return;
     /* These mean that it has no deadline, has a pin, or has expired already. */
     if (errno != ENODATA && errno != EEXIST && errno != ENOENT)

@@ -1,6 +1,6 @@
 /* ttlfs: finds the subcommand and runs it. */
 #include "cli/cli.h"
-#include "fs/descriptors.h"
+#include "common/descriptors.h"
 
 /* Each is defined in commands/NAME.c. */
 #define COMMANDS(X)                                                                                \

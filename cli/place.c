@@ -5,7 +5,7 @@
 #include <sys/statfs.h>
 
 #include "cli/daemon.h"
-#include "fs/seal.h"
+#include "common/seal.h"
 
 #define ROOT_INODE 1
 

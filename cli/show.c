@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/cli.h"
-#include "store/text/escape.h"
+#include "common/text/escape.h"
 
 const char *human_bytes(uint64_t bytes, char text[static HUMAN_SIZE])
 {

@@ -12,7 +12,7 @@
 
 #include "cli/show.h"
 #include "cli/top.h"
-#include "store/text/escape.h"
+#include "common/text/escape.h"
 
 /* Columns: labels, the end of the figures, and charts or paths. */
 #define LABEL_X  1

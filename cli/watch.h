@@ -5,9 +5,8 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "store/counters.h"
-#include "store/store.h"
-#include "store/text/escape.h"
+#include "common/protocol.h"
+#include "common/text/escape.h"
 
 /* watch.c */
 

@@ -1,13 +1,13 @@
 /* The control directory. Its nodes are the store's fixtures; what they hold is made here. */
-#include "fs/control.h"
+#include "common/protocol.h"
 
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/text/escape.h"
 #include "fs/fs.h"
-#include "store/text/escape.h"
 
 #define MOST_CONTROL_FILES 128
 
@@ -81,10 +81,10 @@ static struct snapshot *snapshot_new(struct fs *fs, const struct node *node)
 
     FILE *out = open_memstream(&snapshot->text, &snapshot->length);
     if (out) {
-        if (node->fixture == CONTROL_STATS)
+        if (node_fixture(node) == CONTROL_STATS)
             print_stats(fs, out);
-        else if (node->fixture == CONTROL_SETTING)
-            option_find(node_name(node, 0)->name)->print(&fs->options, out);
+        else if (node_fixture(node) == CONTROL_SETTING)
+            option_find(node_base_name(node))->print(&fs->options, out);
         const bool failed = ferror(out);
         if (fclose(out) == 0 && !failed)
             return snapshot;
@@ -100,13 +100,13 @@ static void *handle_of(const struct fuse_file_info *file)
 
 bool control_has_text(const struct node *node)
 {
-    return node->fixture && S_ISREG(node->mode) && node->fixture != CONTROL_LOCK;
+    return node_fixture(node) && S_ISREG(node_mode(node)) && node_fixture(node) != CONTROL_LOCK;
 }
 
 bool control_is_personal(const struct node *node)
 {
-    return node->fixture == FIXTURE_STAGING ||
-           (node->fixture == CONTROL_LOCK && !(node->mode & S_IWOTH));
+    return node_fixture(node) == FIXTURE_STAGING ||
+           (node_fixture(node) == CONTROL_LOCK && !(node_mode(node) & S_IWOTH));
 }
 
 /* A page, as in sysfs. sendfile and splice read no further than the size, and then correct it. */
@@ -121,11 +121,11 @@ void control_open(fuse_req_t request, struct node *node, struct fuse_file_info *
     struct fs *fs = fs_of(request);
     const bool writes = (file->flags & O_ACCMODE) != O_RDONLY || file->flags & O_TRUNC;
 
-    if (writes && !(node->mode & S_IWUSR)) {
+    if (writes && !(node_mode(node) & S_IWUSR)) {
         fuse_reply_err(request, EACCES); /* Root is not stopped by the mode. */
         return;
     }
-    if (node->fixture == CONTROL_EVENTS && events_count(fs) == MOST_EVENT_READERS) {
+    if (node_fixture(node) == CONTROL_EVENTS && events_count(fs) == MOST_EVENT_READERS) {
         fuse_reply_err(request, EUSERS);
         return;
     }
@@ -134,9 +134,9 @@ void control_open(fuse_req_t request, struct node *node, struct fuse_file_info *
         return;
     }
     file->direct_io = true; /* Each open reads something else. */
-    file->nonseekable = node->fixture == CONTROL_EVENTS;
-    file->fh = node->fixture == CONTROL_EVENTS ? (uintptr_t)events_open(fs)
-                                               : (uintptr_t)snapshot_new(fs, node);
+    file->nonseekable = node_fixture(node) == CONTROL_EVENTS;
+    file->fh = node_fixture(node) == CONTROL_EVENTS ? (uintptr_t)events_open(fs)
+                                                    : (uintptr_t)snapshot_new(fs, node);
     if (file->fh) {
         fuse_reply_open(request, file);
         return;
@@ -149,11 +149,11 @@ void control_read(fuse_req_t request, const struct node *node, size_t size, off_
                   const struct fuse_file_info *file)
 {
     /* A read for the page cache has no owner. Refusing it sends sendfile's caller back to read. */
-    if (node->fixture == CONTROL_EVENTS && file->lock_owner == 0) {
+    if (node_fixture(node) == CONTROL_EVENTS && file->lock_owner == 0) {
         fuse_reply_err(request, EINVAL);
         return;
     }
-    if (node->fixture == CONTROL_EVENTS) {
+    if (node_fixture(node) == CONTROL_EVENTS) {
         events_read(request, handle_of(file), size, !(file->flags & O_NONBLOCK));
         return;
     }
@@ -167,15 +167,15 @@ void control_write(fuse_req_t request, const struct node *node, const char *data
 {
     if (offset > 0 && size == 1 && *data == '\n') /* Some programs write a line in two. */
         fuse_reply_write(request, size);
-    else if (node->fixture == CONTROL_SETTING)
-        tune(request, option_find(node_name(node, 0)->name), data, size);
+    else if (node_fixture(node) == CONTROL_SETTING)
+        tune(request, option_find(node_base_name(node)), data, size);
     else
         fuse_reply_err(request, EPERM);
 }
 
 void control_release(fuse_req_t request, struct node *node, const struct fuse_file_info *file)
 {
-    if (node->fixture == CONTROL_EVENTS)
+    if (node_fixture(node) == CONTROL_EVENTS)
         events_close(fs_of(request), handle_of(file));
     else
         snapshot_free(fs_of(request), handle_of(file));
@@ -189,7 +189,7 @@ static void op_poll(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
 {
     const struct node *node = store_find(fs_of(request)->store, id);
 
-    if (node && node->fixture == CONTROL_EVENTS) {
+    if (node && node_fixture(node) == CONTROL_EVENTS) {
         fuse_reply_poll(request, events_poll(handle_of(file), waiter) ? POLLIN | POLLRDNORM : 0);
         return;
     }
@@ -206,7 +206,7 @@ static void op_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *
     const struct node *node = store_find(fs_of(request)->store, id);
     const uid_t caller = fuse_req_ctx(request)->uid;
 
-    if (command != CONTROL_END_EVENTS || !node || !node->fixture)
+    if (command != CONTROL_END_EVENTS || !node || !node_fixture(node))
         fuse_reply_err(request, ENOTTY);
     else if (caller != getuid() && caller != 0)
         fuse_reply_err(request, EPERM);
@@ -251,15 +251,15 @@ static int add(struct store *store, struct node *parent, struct control_file fil
 static void drop_unused_locks(struct store *store, const struct node *top)
 {
     uint64_t position = LISTING_START;
-    const struct entry *entry;
+    const struct dentry *entry;
 
-    if (top->directory->entries < MOST_CONTROL_FILES)
+    if (node_size(top) < MOST_CONTROL_FILES)
         return;
     while (store_list(store, top, &position, &entry) == 0 && entry) {
-        struct node *node = entry->node;
+        struct node *node = dentry_node(entry);
 
-        if (node->fixture == CONTROL_LOCK && control_is_personal(node) && !node->opens &&
-            !node->holds)
+        if (node_fixture(node) == CONTROL_LOCK && control_is_personal(node) && !node_opens(node) &&
+            !node_holds(node))
             store_remove_fixture(store, node);
     }
 }
@@ -278,7 +278,7 @@ int control_lookup(fuse_req_t request, struct node *parent, const char *name, st
 {
     struct store *store = fs_of(request)->store;
     const struct fuse_ctx *caller = fuse_req_ctx(request);
-    const bool is_top = parent->fixture == CONTROL_DIRECTORY;
+    const bool is_top = node_fixture(parent) == CONTROL_DIRECTORY;
     char private_name[32];
     uid_t user;
 

@@ -9,7 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "fs/report.h"
+#include "common/report.h"
 
 /* The first character of the kernel's pattern for cores says where they go. */
 enum {

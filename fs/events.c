@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/text/escape.h"
 #include "fs/fs.h"
-#include "store/text/escape.h"
 
 #define BUFFER_BYTES (4 << 20)
 
@@ -46,7 +46,7 @@ static void append(struct event_reader *reader, const char *line, size_t length)
 }
 
 /* Returns null if memory ran out. */
-static char *format_line(const struct fs *fs, enum cause cause, const struct entry *entry,
+static char *format_line(const struct fs *fs, enum cause cause, const struct dentry *entry,
                          size_t *length)
 {
     char *path = store_path(entry);
@@ -63,7 +63,7 @@ static char *format_line(const struct fs *fs, enum cause cause, const struct ent
     return line;
 }
 
-void events_publish(void *context, enum cause cause, const struct entry *entry)
+void events_publish(void *context, enum cause cause, const struct dentry *entry)
 {
     const struct fs *fs = context;
     struct event_reader *reader;

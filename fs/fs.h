@@ -7,21 +7,24 @@
  */
 #pragma once
 
+#include <assert.h>
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 
-#include "fs/control.h"
-#include "fs/options.h"
-#include "fs/progress.h"
+#include "common/allocator.h"
+#include "common/hash.h"
+#include "common/progress.h"
+#include "common/protocol.h"
+#include "common/text/parse.h"
+#include "common/util.h"
+#include "fs/options/options.h"
 #include "fs/request.h"
 #include "store/persist/persist.h"
 #include "store/store.h"
-#include "store/text/parse.h"
-#include "store/util.h"
 
 /* The most that one request reads or writes. */
-#define LARGEST_TRANSFER (1024 * 1024)
+#define LARGEST_TRANSFER STORE_LARGEST_READ
 
 /* That and its header. */
 #define LARGEST_MESSAGE (LARGEST_TRANSFER + 4096)
@@ -97,7 +100,7 @@ struct fs {
     int alarm;               /* an eventfd that wakes the loop */
     struct requests requests;
     char path[PATH_MAX]; /* of the mount point */
-    int seal_hold;       /* see seal_hold; -1 if there is none */
+    int seal_lock;       /* see seal_lock; -1 if there is none */
 
     pthread_mutex_t lock;
     struct store *store;
@@ -278,6 +281,8 @@ void reply_changed(fuse_req_t request, const struct node *node);
 void reply_made(fuse_req_t request, struct node *node, const struct fuse_entry_param *entry,
                 const struct fuse_file_info *file);
 
+void reply_contents(fuse_req_t request, const struct node *node, uint64_t offset, size_t length);
+
 /* These wait for a ticket too, unless it is 0, and fail if its round did. */
 void reply_written(fuse_req_t request, size_t length, uint64_t ticket);
 void reply_saved(fuse_req_t request, uint64_t ticket);
@@ -345,7 +350,7 @@ int events_count(const struct fs *fs);
 void events_close(struct fs *fs, struct event_reader *reader);
 
 /* The store's observer. It only queues: events_deliver answers those who wait. */
-void events_publish(void *context, enum cause cause, const struct entry *entry);
+void events_publish(void *context, enum cause cause, const struct dentry *entry);
 void events_deliver(struct fs *fs);
 
 /* Replies, now or later. */

@@ -11,8 +11,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/report.h"
 #include "fs/fs.h"
-#include "fs/report.h"
 
 /* Of what libfuse turns on by itself, only this is known to be safe with one thread and one lock.
  */

@@ -33,7 +33,7 @@ static struct hold *find(const struct fs *fs, pid_t thread)
 
 static void move_to(struct fs *fs, struct hold *hold, struct node *node)
 {
-    if (node && node->holds >= STORE_MOST_HOLDS)
+    if (node && node_holds(node) >= STORE_MOST_HOLDS)
         return;
     if (node)
         store_hold(fs->store, node);
@@ -82,7 +82,7 @@ static struct hold *hold_of(fuse_req_t request, fuse_ino_t id)
         return find(fs, thread);
     for (pid_t key = -1; key >= -ANONYMOUS_HOLDS; key--) {
         struct hold *hold = find(fs, key);
-        if (hold && hold->node && hold->node->id == id)
+        if (hold && hold->node && node_id(hold->node) == id)
             return hold;
     }
     return NULL;
@@ -105,7 +105,7 @@ static struct node *resolve_node(fuse_req_t request, fuse_ino_t id, bool handle_
     struct store *store = fs_of(request)->store;
     struct node *node = store_find(store, id);
 
-    if (node && (!store_is_dead(store, node) || (handle_excuses && node->opens)))
+    if (node && (!store_is_dead(store, node) || (handle_excuses && node_opens(node))))
         return node;
     /* Walking the path again could not make a directory, and might meet another that has gone. */
     if (!node && store_was_directory(id)) {
@@ -115,7 +115,7 @@ static struct node *resolve_node(fuse_req_t request, fuse_ino_t id, bool handle_
     const struct hold *hold = node ? hold_of(request, id) : NULL;
     if (hold && hold->node == node)
         return node;
-    reply_stale(request, node && node->opens ? node : NULL);
+    reply_stale(request, node && node_opens(node) ? node : NULL);
     return NULL;
 }
 
@@ -135,7 +135,7 @@ void hold_found(fuse_req_t request, struct node *node)
     struct fs *fs = fs_of(request);
     struct hold *hold = find(fs, fuse_req_ctx(request)->pid);
 
-    if (!hold || S_ISDIR(node->mode))
+    if (!hold || S_ISDIR(node_mode(node)))
         return;
     if (hold->thread != 0)
         move_to(fs, hold, node);

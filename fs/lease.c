@@ -23,6 +23,8 @@
 /* Dropping the cached pages of a larger value than this is too slow to do under the lock. */
 #define MOST_QUICK_BYTES (256 * 1024)
 
+#define MOST_PUSHED_BYTES 65536
+
 struct large_notice {
     struct large_notice *next;
     uint64_t id;
@@ -38,20 +40,20 @@ static double in_seconds(int64_t duration_ns)
 
 static bool may_lease_name(const struct fs *fs, const struct node *node)
 {
-    if (node->fixture)
+    if (node_fixture(node))
         return !control_is_personal(node) || !fs->options.allow_other;
 
-    if (fs->now.boot_ns < fs->lease_pauses[S_ISDIR(node->mode)].end_ns)
+    if (fs->now.boot_ns < fs->lease_pauses[S_ISDIR(node_mode(node))].end_ns)
         return false;
 
     /* A TTL is mostly set just after a file is made, and with no lease out it need not wait. */
-    return S_ISDIR(node->mode) ||
-           (!store_is_newborn(fs->store, node) && !node->holds && !node->staged);
+    return S_ISDIR(node_mode(node)) ||
+           (!store_is_newborn(fs->store, node) && !node_holds(node) && !node_is(node, NODE_STAGED));
 }
 
 static double lease_for_attributes(const struct fs *fs, const struct node *node)
 {
-    if (node->died || control_has_text(node))
+    if (node_is(node, NODE_DIED) || control_has_text(node))
         return 0;
     const int64_t left_ns = store_deadline(fs->store, node) - fs->now.boot_ns;
     return in_seconds(MIN(MAX(left_ns - DEADLINE_MARGIN, 0), LONGEST_LEASE));
@@ -65,7 +67,7 @@ double lease_for_miss(void)
 struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node)
 {
     struct fuse_entry_param entry = {
-        .ino = node->id,
+        .ino = node_id(node),
         .attr_timeout = lease_for_attributes(fs, node),
     };
 
@@ -73,7 +75,7 @@ struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node
     if (control_has_text(node))
         control_stat(&entry.attr);
     if (may_lease_name(fs, node))
-        entry.entry_timeout = node->fixture ? in_seconds(LONGEST_LEASE) : entry.attr_timeout;
+        entry.entry_timeout = node_fixture(node) ? in_seconds(LONGEST_LEASE) : entry.attr_timeout;
     return entry;
 }
 
@@ -85,7 +87,7 @@ static void invalidate(const struct fs *fs, uint64_t id, bool with_pages)
 
 void lease_revoke_attributes(const struct fs *fs, const struct node *node)
 {
-    invalidate(fs, node->id, false);
+    invalidate(fs, node_id(node), false);
 }
 
 /*
@@ -95,31 +97,43 @@ void lease_revoke_attributes(const struct fs *fs, const struct node *node)
  */
 bool lease_bypasses_cache(const struct fs *fs, const struct node *node)
 {
-    return fs->kernel_maps_direct_io && node->began_write_only;
+    return fs->kernel_maps_direct_io && node_is(node, NODE_BEGAN_WRITE_ONLY);
 }
 
 void lease_note_close(const struct fs *fs, const struct node *node)
 {
     /* splice and mmap use the cache even so, and before Linux 6.19 a write can overtake them. */
-    const bool may_be_behind = node->was_joined && lease_bypasses_cache(fs, node);
+    const bool may_be_behind = node_is(node, NODE_JOINED) && lease_bypasses_cache(fs, node);
     /* The kernel keeps a mapping's page even if we had no room to fill the hole with it. */
-    const bool may_be_ahead = fs->has_lost_mapped_write && value_has_shown_holes(&node->value);
+    const bool may_be_ahead = fs->has_lost_mapped_write && node_is(node, NODE_SHOWED_HOLES);
 
-    if (node->opens == 1 && (may_be_behind || may_be_ahead))
-        invalidate(fs, node->id, true);
+    if (node_opens(node) == 1 && (may_be_behind || may_be_ahead))
+        invalidate(fs, node_id(node), true);
+}
+
+struct push {
+    struct fuse_session *session;
+    uint64_t id;
+};
+
+static void push_parts(void *context, const struct iovec *parts, int count)
+{
+    const struct push *push = context;
+    if (count != 1)
+        return;
+
+    struct fuse_bufvec contents = FUSE_BUFVEC_INIT(parts->iov_len);
+    contents.buf[0].mem = parts->iov_base;
+    /* After a failure the kernel simply asks. */
+    (void)fuse_lowlevel_notify_store(push->session, push->id, 0, &contents, 0);
 }
 
 void lease_push_contents(const struct fs *fs, const struct node *node)
 {
-    const char *data;
-    const size_t length = value_read(&node->value, 0, SIZE_MAX, &data);
+    struct push push = {fs->session, node_id(node)};
 
-    if (length > 0 && length == value_size(&node->value)) {
-        struct fuse_bufvec contents = FUSE_BUFVEC_INIT(length);
-        contents.buf[0].mem = (void *)data;
-        /* After a failure the kernel simply asks. */
-        (void)fuse_lowlevel_notify_store(fs->session, node->id, 0, &contents, 0);
-    }
+    if (node_size(node) <= MOST_PUSHED_BYTES)
+        store_read(node, 0, MOST_PUSHED_BYTES, push_parts, &push);
 }
 
 /* Returns false if the kernel does not know how. It then drops inodes under memory pressure. */
@@ -181,13 +195,13 @@ static void on_deadline_advanced(void *context, const struct node *node, int64_t
     if (deadline_ns >= latest_end_ns)
         return;
     lease_revoke_attributes(fs, node);
-    if (!node->leased)
+    if (!node_is(node, NODE_LEASED))
         return;
 
     /* Those who are inside a directory have leases on its files, which all go with it. */
     const int64_t files_ns = pause_leasing(fs, false);
     const int64_t last_given_ns =
-        S_ISDIR(node->mode) ? MAX(files_ns, pause_leasing(fs, true)) : files_ns;
+        S_ISDIR(node_mode(node)) ? MAX(files_ns, pause_leasing(fs, true)) : files_ns;
     const int64_t end_ns = MIN(latest_end_ns, last_given_ns + LONGEST_LEASE + EXPECTED_DELAY);
     if (deadline_ns < end_ns)
         fs->reply_after_ns = MAX(fs->reply_after_ns, end_ns);
@@ -207,8 +221,8 @@ static void on_died(void *context, const struct node *node)
 {
     /* Not the pages: a reader may have one locked while it waits for us. */
     lease_revoke_attributes(context, node);
-    if (!node->died)
-        add_notice(context, node->id, false); /* It stays until the kernel forgets it. */
+    if (!node_is(node, NODE_DIED))
+        add_notice(context, node_id(node), false); /* It stays until the kernel forgets it. */
 }
 
 /* Leaves the node's pages to the reaper. Returns false if memory ran out. */
@@ -217,7 +231,7 @@ static bool add_large_notice(struct fs *fs, const struct node *node)
     struct large_notice *notice = malloc(sizeof *notice);
     if (!notice)
         return false;
-    notice->id = node->id;
+    notice->id = node_id(node);
     LL_PREPEND(fs->large_notices, notice);
     lease_revoke_attributes(fs, node);
     return true;
@@ -238,17 +252,17 @@ static void on_freed(void *context, const struct node *node)
 {
     struct fs *fs = context;
 
-    if (S_ISREG(node->mode) && value_size(&node->value) > MOST_QUICK_BYTES &&
+    if (S_ISREG(node_mode(node)) && node_size(node) > MOST_QUICK_BYTES &&
         add_large_notice(fs, node))
         return;
 
     /* With no lease every path asks us anyway, and pruning will take the pages. */
-    const bool invalidates = node->leased || !fs->kernel_prunes;
+    const bool invalidates = node_is(node, NODE_LEASED) || !fs->kernel_prunes;
 
     /* What a request evicts must be gone before its reply. */
     if (invalidates && !fs->reaper.is_working)
-        invalidate(fs, node->id, true);
-    add_notice(fs, node->id, invalidates && fs->reaper.is_working);
+        invalidate(fs, node_id(node), true);
+    add_notice(fs, node_id(node), invalidates && fs->reaper.is_working);
 }
 
 struct store_observer lease_observer(struct fs *fs)

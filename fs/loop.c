@@ -8,8 +8,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "common/report.h"
 #include "fs/fs.h"
-#include "fs/report.h"
 
 /* Waking this thread costs as much as a request, so while they come fast it stays awake. */
 #define SPIN (50 * MICROSECOND)

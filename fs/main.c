@@ -6,11 +6,11 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "common/descriptors.h"
+#include "common/mountpoint.h"
+#include "common/report.h"
 #include "fs/core_dump.h"
-#include "fs/descriptors.h"
 #include "fs/fs.h"
-#include "fs/mountpoint.h"
-#include "fs/report.h"
 
 #define NO_PARENT (-1)
 

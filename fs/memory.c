@@ -5,8 +5,8 @@
 #include <jemalloc/jemalloc.h>
 #include <unistd.h>
 
+#include "common/report.h"
 #include "fs/fs.h"
-#include "fs/report.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 
@@ -21,7 +21,7 @@
 #define MOST_MOVES         1024
 
 /* More extents than a request can write. It has been answered, so its caller does not wait. */
-#define WIPES_PER_REQUEST (LARGEST_TRANSFER / VALUE_WINDOW + 4)
+#define WIPES_PER_REQUEST 20
 
 /* A thread's cache would hand a moved allocation its neighbour's old place. */
 const char *malloc_conf = "narenas:1,tcache:false,dirty_decay_ms:-1,muzzy_decay_ms:0,"

@@ -4,12 +4,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "fs/directories.h"
+#include "common/directories.h"
+#include "common/mountpoint.h"
+#include "common/report.h"
+#include "common/seal.h"
 #include "fs/fs.h"
-#include "fs/mountpoint.h"
 #include "fs/records.h"
-#include "fs/report.h"
-#include "fs/seal.h"
 
 static int check_device(void)
 {
@@ -151,7 +151,7 @@ static int attach_to_sealed(struct fs *fs)
 
     if (seal_lift(fs->path, &seal) != 0)
         return -1;
-    fs->seal_hold = seal_hold(fs->path);
+    fs->seal_lock = seal_lock(fs->path);
     const int result = attach(fs, fs->path);
     seal_restore(seal);
     return result;
@@ -230,8 +230,8 @@ void mount_end(struct fs *fs)
     fuse_session_unmount(fs->session);
     fuse_session_destroy(fs->session);
     free(fs->request.mem);
-    if (fs->seal_hold < 0)
+    if (fs->seal_lock < 0)
         return;
-    close(fs->seal_hold);
+    close(fs->seal_lock);
     seal_remove(fs->path);
 }

@@ -142,6 +142,16 @@ void reply_saved(fuse_req_t request, uint64_t ticket)
     reply_in_time((struct parked_reply){.request = request, .ticket = ticket});
 }
 
+static void send_parts(void *request, const struct iovec *parts, int count)
+{
+    fuse_reply_iov(request, parts, count);
+}
+
+void reply_contents(fuse_req_t request, const struct node *node, uint64_t offset, size_t length)
+{
+    store_read(node, offset, length, send_parts, request);
+}
+
 /* The errors that fsync is known to give. */
 static int sync_error(int error)
 {

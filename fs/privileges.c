@@ -54,15 +54,16 @@ void privileges_drop(fuse_req_t request, struct node *node)
     const enum privilege_rule rule = fs->requests.current->privilege_rule;
     const uid_t caller = fuse_req_ctx(request)->uid;
 
-    if (!(node->mode & (S_ISUID | S_ISGID)) || S_ISDIR(node->mode) || rule == PRIVILEGES_STAY ||
-        (rule == PRIVILEGES_OWNER_DROPS && caller != node->uid && caller != 0))
+    if (!(node_mode(node) & (S_ISUID | S_ISGID)) || S_ISDIR(node_mode(node)) ||
+        rule == PRIVILEGES_STAY ||
+        (rule == PRIVILEGES_OWNER_DROPS && caller != node_uid(node) && caller != 0))
         return;
 
     /* Set-GID without the group's right to execute is harmless, and the group may keep it. */
     const bool keeps_group =
-        !(node->mode & S_IXGRP) && (caller == 0 || is_in_group(request, node->gid));
-    const mode_t mode = node->mode & ~(mode_t)(S_ISUID | (keeps_group ? 0 : S_ISGID));
-    if (mode != node->mode &&
+        !(node_mode(node) & S_IXGRP) && (caller == 0 || is_in_group(request, node_gid(node)));
+    const mode_t mode = node_mode(node) & ~(mode_t)(S_ISUID | (keeps_group ? 0 : S_ISGID));
+    if (mode != node_mode(node) &&
         store_change(fs->store, node, &(struct metadata_change){.mode = &mode}) == 0)
         lease_revoke_attributes(fs, node);
 }

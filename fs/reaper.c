@@ -2,8 +2,8 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "common/report.h"
 #include "fs/fs.h"
-#include "fs/report.h"
 
 /* The longest that it keeps requests waiting, its pause to let them through, and a job's turn. */
 #define SLICE (250 * MICROSECOND)

@@ -14,10 +14,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "fs/directories.h"
-#include "fs/report.h"
-#include "store/text/parse.h"
-#include "store/util.h"
+#include "common/directories.h"
+#include "common/report.h"
+#include "common/text/parse.h"
+#include "common/util.h"
 
 /* Not under $XDG_STATE_HOME, which cron does not set. */
 #define BELOW_HOME "/.local/state/ttlfs"

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "fs/options.h"
+#include "fs/options/options.h"
 
 /* The directory of this user's records, opened before the mount might cover it. */
 struct records {

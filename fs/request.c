@@ -3,9 +3,9 @@
 #include <linux/fuse.h>
 #include <unistd.h>
 
+#include "common/allocator.h"
 #include "fs/fs.h"
 #include "fs/system.h"
-#include "store/allocator.h"
 
 /* How long one request may keep the daemon from the others. */
 #define TURN (500 * MICROSECOND)

@@ -3,8 +3,8 @@
 #include <libgen.h>
 #include <signal.h>
 
+#include "common/report.h"
 #include "fs/fs.h"
-#include "fs/report.h"
 
 /* Like realpath, for a file that need not exist. Returns 0, or -1 with errno set. */
 static int resolve_file(const char *path, char resolved[static PATH_MAX])
@@ -97,7 +97,7 @@ int saving_finish(struct fs *fs, bool were_files_closed)
         struct progress progress = progress_begin();
 
         fs_enter(fs);
-        persist_take_leave(fs->store, were_files_closed);
+        persist_prepare_last_round(fs->store, were_files_closed);
         error = writer_save_all(fs, &progress);
         fs_leave(fs);
         progress_end(&progress);

@@ -1,6 +1,6 @@
 /* The thread that writes changes behind to the database. It lets go of the lock for all its I/O. */
+#include "common/report.h"
 #include "fs/fs.h"
-#include "fs/report.h"
 
 #define ROUND_PERIOD (500 * MILLISECOND)
 #define SWEEP_PERIOD (5 * SECOND)
@@ -202,10 +202,10 @@ uint64_t writer_ask(struct fs *fs, const struct node *node)
 {
     struct writer *writer = &fs->writer;
 
-    if (node->fixture)
+    if (node_fixture(node))
         writer->is_asked_for_all = true;
     else
-        persist_vouch(fs->store, node);
+        persist_mark_synced(fs->store, node);
     wake(writer);
     return ++writer->tickets;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "store/util.h"
+#include "common/util.h"
 
 #define LEAST_MAPPED_BYTES (128 * 1024)
 

@@ -2,7 +2,7 @@
  * When most keys go, each that is left keeps a page of the allocator's in use. Moving them all
  * gathers them on few pages, and the rest can go back to the system.
  */
-#include "store/allocator.h"
+#include "common/allocator.h"
 #include "store/internal.h"
 
 /* A directory with more entries than this stays put: there are too few such to pin many pages. */

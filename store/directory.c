@@ -10,7 +10,7 @@
  */
 #include <errno.h>
 
-#include "store/allocator.h"
+#include "common/allocator.h"
 #include "store/array.h"
 #include "store/internal.h"
 
@@ -25,12 +25,12 @@
 /* What it takes to look at a cell. */
 #define CELL_NS 4
 
-static struct entry *entry_in(const struct directory *directory, uint32_t cell)
+static struct dentry *entry_in(const struct directory *directory, uint32_t cell)
 {
-    return directory->cells[cell] & VACANT ? NULL : (struct entry *)directory->cells[cell];
+    return directory->cells[cell] & VACANT ? NULL : (struct dentry *)directory->cells[cell];
 }
 
-void directory_put(struct entry *entry, uint32_t cell)
+void directory_put(struct dentry *entry, uint32_t cell)
 {
     entry->parent->directory->cells[cell] = (uintptr_t)entry;
     entry->cell = cell;
@@ -65,7 +65,7 @@ static void drop_vacant_end(struct directory *directory)
         directory->end--;
 }
 
-int directory_add(struct entry *entry)
+int directory_add(struct dentry *entry)
 {
     struct directory *directory = entry->parent->directory;
     const uint32_t cell = take_vacancy(directory);
@@ -98,7 +98,7 @@ bool directory_tidy(const struct node *node)
     return true;
 }
 
-void directory_remove(const struct entry *entry)
+void directory_remove(const struct dentry *entry)
 {
     struct directory *directory = entry->parent->directory;
 
@@ -108,7 +108,7 @@ void directory_remove(const struct entry *entry)
     directory_tidy(entry->parent);
 }
 
-struct entry *directory_last(const struct node *node)
+struct dentry *directory_last(const struct node *node)
 {
     const struct directory *directory = node->directory;
     return directory->end ? entry_in(directory, directory->end - 1) : NULL;
@@ -120,7 +120,7 @@ void directory_relocate(struct node *node)
 
     directory->cells = relocated(directory->cells, directory->capacity * sizeof *directory->cells);
     for (uint32_t cell = 0; cell < directory->end; cell++) {
-        struct entry *entry = entry_in(directory, cell);
+        struct dentry *entry = entry_in(directory, cell);
         if (entry)
             entry->parent = node;
     }
@@ -151,7 +151,7 @@ void store_close_node(struct store *store, struct node *node)
 }
 
 int store_list(struct store *store, const struct node *node, uint64_t *position,
-               const struct entry **entry)
+               const struct dentry **entry)
 {
     const struct directory *directory = node->directory;
     uint64_t above = *position > LISTING_START ? *position - LISTING_START - 1 : directory->end;
@@ -163,7 +163,7 @@ int store_list(struct store *store, const struct node *node, uint64_t *position,
     while ((above = MIN(above, directory->end)) > 0) {
         if (turn_is_over(store))
             return -EAGAIN;
-        const struct entry *found = entry_in(directory, (uint32_t)--above);
+        const struct dentry *found = entry_in(directory, (uint32_t)--above);
 
         turn_spend(store, CELL_NS);
         *position = LISTING_START + 1 + above;

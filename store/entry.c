@@ -4,27 +4,27 @@
 /* What removing a name takes, with its event. */
 #define UNNAMING_NS 1000
 
-bool entry_is_listed(const struct entry *entry)
+bool entry_is_listed(const struct dentry *entry)
 {
     return !entry->node->fixture || entry->parent->fixture;
 }
 
-static struct entry **names_of(struct node *node)
+static struct dentry **names_of(struct node *node)
 {
     return node->has_extras ? node->extras->names : &node->name;
 }
 
 /* Where the entry's node keeps it. */
-static struct entry **slot_of(const struct entry *entry)
+static struct dentry **slot_of(const struct dentry *entry)
 {
-    struct entry **slot = &names_of(entry->node)[node_links(entry->node) - 1];
+    struct dentry **slot = &names_of(entry->node)[node_links(entry->node) - 1];
     while (*slot != entry) /* Names are mostly removed newest first. */
         slot--;
     return slot;
 }
 
 /* Counts a name of the node in (+1) or out (-1). */
-static void count_name(struct store *store, struct node *node, const struct entry *entry, int step)
+static void count_name(struct store *store, struct node *node, const struct dentry *entry, int step)
 {
     const int32_t cost = step * (int32_t)names_cost(entry->hh.keylen);
 
@@ -60,7 +60,7 @@ static void lower_heights(const struct node *node)
         node->directory->height = height++;
 }
 
-static void bind(struct store *store, struct node *node, struct entry **slot, struct entry *entry)
+static void bind(struct store *store, struct node *node, struct dentry **slot, struct dentry *entry)
 {
     *slot = entry;
     entry->node = node;
@@ -73,24 +73,24 @@ static void bind(struct store *store, struct node *node, struct entry **slot, st
         raise_heights(node);
 }
 
-static void unbind(struct store *store, const struct entry *entry)
+static void unbind(struct store *store, const struct dentry *entry)
 {
     struct node *node = entry->node;
-    struct entry **slot = slot_of(entry);
+    struct dentry **slot = slot_of(entry);
 
     count_name(store, node, entry, -1);
     if (!node->has_extras) {
         node->name = NULL;
         return;
     }
-    struct entry **end = &node->extras->names[--node->extras->links];
+    struct dentry **end = &node->extras->names[--node->extras->links];
     memmove(slot, slot + 1, (size_t)(end - slot) * sizeof *slot);
     (void)extras_fit_names(node, node->extras->links); /* Shrinking cannot fail. */
 }
 
-struct entry *entry_new(struct store *store, struct node *parent, const char *name)
+struct dentry *entry_new(struct store *store, struct node *parent, const char *name)
 {
-    struct entry *entry = names_add(&store->names, parent, name);
+    struct dentry *entry = names_add(&store->names, parent, name);
     if (entry && directory_add(entry) != 0) {
         names_delete(&store->names, entry);
         return NULL;
@@ -99,7 +99,7 @@ struct entry *entry_new(struct store *store, struct node *parent, const char *na
     return entry;
 }
 
-static void entry_free(struct store *store, struct entry *entry)
+static void entry_free(struct store *store, struct dentry *entry)
 {
     struct node *parent = entry->parent;
 
@@ -118,15 +118,15 @@ static void entry_free(struct store *store, struct entry *entry)
     }
 }
 
-struct entry *entry_add(struct store *store, struct node *parent, const char *name,
-                        struct node *node)
+struct dentry *entry_add(struct store *store, struct node *parent, const char *name,
+                         struct node *node)
 {
     const uint32_t links = node_links(node);
 
     assert(links == 0 || node->has_extras);
     if (node->has_extras && !extras_fit_names(node, links + 1))
         return NULL;
-    struct entry *entry = entry_new(store, parent, name);
+    struct dentry *entry = entry_new(store, parent, name);
     if (!entry)
         return NULL;
     if (node->has_extras)
@@ -135,29 +135,29 @@ struct entry *entry_add(struct store *store, struct node *parent, const char *na
     return entry;
 }
 
-void entry_delete(struct store *store, struct entry *entry)
+void entry_delete(struct store *store, struct dentry *entry)
 {
     unbind(store, entry);
     entry_free(store, entry);
 }
 
-void entry_move(struct store *store, struct entry *from, struct entry *to)
+void entry_move(struct store *store, struct dentry *from, struct dentry *to)
 {
     count_name(store, from->node, from, -1);
     bind(store, from->node, slot_of(from), to);
     entry_free(store, from);
 }
 
-void entry_replace(struct store *store, struct entry *from, struct entry *to)
+void entry_replace(struct store *store, struct dentry *from, struct dentry *to)
 {
     unbind(store, to);
     entry_move(store, from, to);
 }
 
-void entry_exchange(struct store *store, struct entry *first, struct entry *second)
+void entry_exchange(struct store *store, struct dentry *first, struct dentry *second)
 {
     struct node *const nodes[] = {first->node, second->node};
-    struct entry **const slots[] = {slot_of(first), slot_of(second)};
+    struct dentry **const slots[] = {slot_of(first), slot_of(second)};
 
     count_name(store, nodes[0], first, -1);
     count_name(store, nodes[1], second, -1);
@@ -167,8 +167,8 @@ void entry_exchange(struct store *store, struct entry *first, struct entry *seco
 
 void entry_relocate(struct store *store, struct node *node, uint32_t index)
 {
-    struct entry *old = node_name(node, index);
-    struct entry *new = names_add(&store->names, old->parent, old->name);
+    struct dentry *old = node_name(node, index);
+    struct dentry *new = names_add(&store->names, old->parent, old->name);
     if (!new)
         return;
     new->node = node;

@@ -3,12 +3,7 @@
 
 #include "store/internal.h"
 
-const char *const cause_names[] = {
-    [CAUSE_SET] = "set",         [CAUSE_DELETED] = "deleted", [CAUSE_RENAMED] = "renamed",
-    [CAUSE_EXPIRED] = "expired", [CAUSE_EVICTED] = "evicted",
-};
-
-void event_for_name(const struct store *store, enum cause cause, const struct entry *entry)
+void event_for_name(const struct store *store, enum cause cause, const struct dentry *entry)
 {
     if (!entry->parent->fixture)
         store->observer.event(store->observer.context, cause, entry);
@@ -29,7 +24,7 @@ static size_t prepend(char *end, size_t length, const char *part)
     return length;
 }
 
-static size_t spell_backwards(const struct entry *entry, char *end)
+static size_t spell_backwards(const struct dentry *entry, char *end)
 {
     size_t length = prepend(end, 0, entry->name);
 
@@ -41,7 +36,7 @@ static size_t spell_backwards(const struct entry *entry, char *end)
     return last_path ? prepend(end, length, last_path) : length;
 }
 
-char *store_path(const struct entry *entry)
+char *store_path(const struct dentry *entry)
 {
     const size_t size = spell_backwards(entry, NULL);
     char *path = malloc(size);

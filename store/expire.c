@@ -24,7 +24,7 @@ bool store_is_dead(const struct store *store, const struct node *node)
 }
 
 /* For a node that lives on under a name elsewhere. */
-static void drop_name(struct store *store, struct entry *entry)
+static void drop_name(struct store *store, struct dentry *entry)
 {
     struct node *node = entry->node;
 
@@ -46,7 +46,7 @@ static void drop_gone_names(struct store *store, const struct node *node)
 /* A directory that expires leaves the tree at once, and is then emptied one name at a time. */
 static void dismantle(struct store *store, const struct node *directory, enum removal removal)
 {
-    struct entry *entry = directory_last(directory);
+    struct dentry *entry = directory_last(directory);
 
     if (store_is_dead(store, entry->node))
         node_remove(store, entry->node, removal);

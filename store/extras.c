@@ -1,12 +1,12 @@
 /* The part of a node that most do without: attributes, an idle time, and more than one name. */
 #include <errno.h>
 
-#include "store/allocator.h"
+#include "common/allocator.h"
 #include "store/internal.h"
 
 size_t extras_bytes(uint32_t links)
 {
-    return sizeof(struct extras) + MAX(links, 1) * sizeof(struct entry *);
+    return sizeof(struct extras) + MAX(links, 1) * sizeof(struct dentry *);
 }
 
 /* Each further name pays for its own pointer. */

@@ -328,3 +328,23 @@ int store_allocate(struct store *store, struct node *node, store_handle handle, 
     node_refile(store, node);
     return 0;
 }
+
+void store_read(const struct node *node, uint64_t offset, size_t length, store_reader *take,
+                void *context)
+{
+    /* A window can be a hole, its extent and another hole. */
+    struct iovec parts[3 * (STORE_LARGEST_READ / VALUE_WINDOW + 2)];
+    const char *data;
+    int count = 0;
+
+    assert(length <= STORE_LARGEST_READ);
+    for (size_t done = 0, part;
+         (part = value_read(&node->value, offset + done, length - done, &data)) > 0; done += part)
+        parts[count++] = (struct iovec){(void *)data, part};
+    take(context, parts, count);
+}
+
+uint64_t store_seek(const struct node *node, uint64_t offset, bool hole)
+{
+    return value_seek(&node->value, offset, hole);
+}

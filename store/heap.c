@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <errno.h>
 
+#include "common/util.h"
 #include "store/array.h"
-#include "store/util.h"
 
 #define LEAST_CAPACITY 16
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "common/util.h"
 #include "store/heap.h"
 #include "store/ids.h"
 #include "store/keyless.h"
@@ -11,7 +12,6 @@
 #include "store/policies/history.h"
 #include "store/shortfall.h"
 #include "store/store.h"
-#include "store/util.h"
 
 /* Nodes that may be removed for their room. One that is open or held is in none. */
 enum pool_kind {
@@ -154,13 +154,13 @@ bool extras_fit_names(struct node *node, uint32_t links);
 
 /* directory.c */
 
-int directory_add(struct entry *entry);
-void directory_put(struct entry *entry, uint32_t cell);
+int directory_add(struct dentry *entry);
+void directory_put(struct dentry *entry, uint32_t cell);
 void directory_free(struct directory *directory);
-void directory_remove(const struct entry *entry);
+void directory_remove(const struct dentry *entry);
 
 /* Any one entry, or null if it is empty. */
-struct entry *directory_last(const struct node *node);
+struct dentry *directory_last(const struct node *node);
 
 /* After its node has moved in memory: moves the rest, and points its entries at the node. */
 void directory_relocate(struct node *node);
@@ -171,25 +171,25 @@ bool directory_tidy(const struct node *node);
 /* entry.c. A node whose names change must be held, and there must be room. */
 
 /* Both return null if memory ran out. A second name needs the node to have extras. */
-struct entry *entry_add(struct store *store, struct node *parent, const char *name,
-                        struct node *node);
-struct entry *entry_new(struct store *store, struct node *parent, const char *name);
+struct dentry *entry_add(struct store *store, struct node *parent, const char *name,
+                         struct node *node);
+struct dentry *entry_new(struct store *store, struct node *parent, const char *name);
 
 /* `to` takes the place of `from`, and so its age: a new entry for a move, a bound one otherwise. */
-void entry_move(struct store *store, struct entry *from, struct entry *to);
-void entry_replace(struct store *store, struct entry *from, struct entry *to);
-void entry_exchange(struct store *store, struct entry *first, struct entry *second);
-void entry_delete(struct store *store, struct entry *entry);
+void entry_move(struct store *store, struct dentry *from, struct dentry *to);
+void entry_replace(struct store *store, struct dentry *from, struct dentry *to);
+void entry_exchange(struct store *store, struct dentry *first, struct dentry *second);
+void entry_delete(struct store *store, struct dentry *entry);
 void entry_relocate(struct store *store, struct node *node, uint32_t index);
-bool entry_is_listed(const struct entry *entry);
+bool entry_is_listed(const struct dentry *entry);
 
 /* tree.c */
 
 /* Returns -ENOENT unless the name has a live node. */
-int tree_find(struct store *store, struct node *parent, const char *name, struct entry **entry);
+int tree_find(struct store *store, struct node *parent, const char *name, struct dentry **entry);
 
 /* Readies a name to be written. `*entry` is its live entry, or null. */
-int tree_claim(struct store *store, struct node *parent, const char *name, struct entry **entry);
+int tree_claim(struct store *store, struct node *parent, const char *name, struct dentry **entry);
 
 /* Whether the node may be unlinked or replaced by a call that expects a directory, or does not. */
 int tree_check_removal(struct store *store, struct node *node, bool as_directory);
@@ -202,7 +202,7 @@ void tree_stamp(struct store *store, struct node *parent, struct node *node);
 
 /* event.c */
 
-void event_for_name(const struct store *store, enum cause cause, const struct entry *entry);
+void event_for_name(const struct store *store, enum cause cause, const struct dentry *entry);
 void event_for_node(const struct store *store, enum cause cause, const struct node *node);
 
 /* For the events of what is in a directory that is about to lose its name. */

@@ -37,7 +37,7 @@ void keyless_update(struct store *store, const struct node *directory)
     }
 }
 
-void keyless_withdraw(struct store *store, const struct entry *entry)
+void keyless_withdraw(struct store *store, const struct dentry *entry)
 {
     if (count(store, entry->node, entry->parent, 0))
         keyless_update(store, entry->parent);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-struct entry;
+struct dentry;
 struct node;
 struct store;
 
@@ -13,4 +13,4 @@ struct store;
 void keyless_update(struct store *store, const struct node *directory);
 
 /* Counts a directory out before it loses this name. It is counted in again at its next update. */
-void keyless_withdraw(struct store *store, const struct entry *entry);
+void keyless_withdraw(struct store *store, const struct dentry *entry);

@@ -9,18 +9,18 @@
 #define NAME_TABLES 256
 
 struct names {
-    struct entry *tables[NAME_TABLES];
+    struct dentry *tables[NAME_TABLES];
     uint64_t seed; /* secret, so that nobody can choose names that collide */
 };
 
 /* Returns null if it is absent. */
-struct entry *names_find(const struct names *names, const struct node *parent, const char *name);
+struct dentry *names_find(const struct names *names, const struct node *parent, const char *name);
 
 /* Allocates and indexes an entry with only its key set. Returns null if memory ran out. */
-struct entry *names_add(struct names *names, struct node *parent, const char *name);
+struct dentry *names_add(struct names *names, struct node *parent, const char *name);
 
 /* Frees the entry. */
-void names_delete(struct names *names, struct entry *entry);
+void names_delete(struct names *names, struct dentry *entry);
 
 /* What an entry costs, with its share of the buckets and of its directory. */
 uint32_t names_cost(size_t name_length);

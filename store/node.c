@@ -1,7 +1,7 @@
 /* A node's life: its making, its cost, who keeps it, and its removal. */
 #include <errno.h>
 
-#include "store/allocator.h"
+#include "common/allocator.h"
 #include "store/internal.h"
 
 /* A node keeps only eight bits of its time of birth, in these units. */

@@ -1,5 +1,5 @@
 /*
- * What the store is made of. Clients may read these structures; only the store changes them.
+ * What the store is made of. Its client sees none of this, but asks through inspect.h.
  *
  * Most keys are one node, one entry and one small value, so those are laid out to the byte, and
  * what few keys need is in `struct extras`.
@@ -14,29 +14,17 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-#include "store/hash.h"
+#include "common/hash.h"
+#include "store/store.h"
 #include "store/value/value.h"
 
 /* One name of a node. */
-struct entry {
+struct dentry {
     UT_hash_handle hh;
     struct node *node;
     struct node *parent; /* null for the root's */
     uint32_t cell;       /* in the parent */
     char name[];
-};
-
-enum pin {
-    PIN_UNSET,
-    PIN_OFF,
-    PIN_ON,
-};
-
-/* A directory's settings for the files written below it. Zero leaves one to the parent. */
-struct defaults {
-    int64_t ttl_ns;
-    int64_t idle_ns;
-    enum pin pin;
 };
 
 struct directory {
@@ -59,9 +47,9 @@ struct extras {
     int64_t closed_ns; /* what the idle time counts from; while unclaimed, when the fill lapses */
     uint32_t cost;     /* of the attributes and the names */
     uint32_t links;
-    int64_t names_end_ns;  /* No directory's date takes one of its names before this, */
-    uint64_t names_epoch;  /* provided that the store's `dates_epoch` is still this. */
-    struct entry *names[]; /* oldest first, with room for at least one */
+    int64_t names_end_ns;   /* No directory's date takes one of its names before this, */
+    uint64_t names_epoch;   /* provided that the store's `dates_epoch` is still this. */
+    struct dentry *names[]; /* oldest first, with room for at least one */
 };
 
 enum lifetime_source {
@@ -78,7 +66,7 @@ enum heap_kind {
 struct node {
     uint64_t id;
     union {
-        struct entry *name; /* its only one, or null */
+        struct dentry *name; /* its only one, or null */
         struct extras *extras;
     };
     union {
@@ -135,15 +123,9 @@ static inline uint32_t node_links(const struct node *node)
 }
 
 /* The oldest is 0. Null past the last. */
-static inline struct entry *node_name(const struct node *node, uint32_t index)
+static inline struct dentry *node_name(const struct node *node, uint32_t index)
 {
     if (index >= node_links(node))
         return NULL;
     return node->has_extras ? node->extras->names[index] : node->name;
-}
-
-/* The directory of its oldest name. Null for the root, and once removed. */
-static inline struct node *node_parent(const struct node *node)
-{
-    return node_links(node) ? node_name(node, 0)->parent : NULL;
 }

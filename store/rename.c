@@ -15,12 +15,12 @@ static bool is_within(const struct node *directory, const struct node *ancestor)
 }
 
 /* A node inherits through its oldest name. */
-static bool changes_place(const struct entry *from, const struct node *to_parent)
+static bool changes_place(const struct dentry *from, const struct node *to_parent)
 {
     return node_name(from->node, 0) == from && from->parent != to_parent;
 }
 
-static void arrive(struct store *store, struct node *old_parent, const struct entry *to)
+static void arrive(struct store *store, struct node *old_parent, const struct dentry *to)
 {
     if (old_parent->fixture && !to->node->staged)
         note_change(store, to->node, CHANGE_VOUCHED);
@@ -39,7 +39,7 @@ static void inherit_group(struct node *node, const struct node *directory)
     }
 }
 
-static int move(struct store *store, struct entry *from, struct node *to_parent,
+static int move(struct store *store, struct dentry *from, struct node *to_parent,
                 const char *to_name)
 {
     struct node *node = from->node;
@@ -56,7 +56,7 @@ static int move(struct store *store, struct entry *from, struct node *to_parent,
     if (error)
         return error;
 
-    struct entry *to = entry_new(store, to_parent, to_name);
+    struct dentry *to = entry_new(store, to_parent, to_name);
     if (!to)
         return -ENOMEM;
     inherit_group(node, to_parent);
@@ -77,7 +77,7 @@ static void take_rank(struct store *store, struct node *node, const struct node 
     evict_note(store, node, KEY_MODIFIED);
 }
 
-static int replace(struct store *store, struct entry *from, struct entry *to)
+static int replace(struct store *store, struct dentry *from, struct dentry *to)
 {
     struct node *node = from->node;
     struct node *from_parent = from->parent;
@@ -105,9 +105,9 @@ static int replace(struct store *store, struct entry *from, struct entry *to)
     return 0;
 }
 
-static int exchange(struct store *store, struct entry *first, struct entry *second)
+static int exchange(struct store *store, struct dentry *first, struct dentry *second)
 {
-    struct entry *const entries[] = {first, second};
+    struct dentry *const entries[] = {first, second};
     const bool inherits[] = {changes_place(first, second->parent),
                              changes_place(second, first->parent)};
     const int64_t previous_ns = store_deadline(store, second->node);
@@ -133,8 +133,8 @@ static int exchange(struct store *store, struct entry *first, struct entry *seco
 int store_rename(struct store *store, struct node *from_parent, const char *from_name,
                  struct node *to_parent, const char *to_name, unsigned flags)
 {
-    struct entry *from;
-    struct entry *to;
+    struct dentry *from;
+    struct dentry *to;
 
     if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
         return -EINVAL;

@@ -38,7 +38,7 @@ struct store *store_new(const struct store_config *config, struct instant now)
 void store_free(struct store *store)
 {
     const struct node *root = ids_find(&store->ids, STORE_ROOT_ID);
-    struct entry *root_name = root ? node_name(root, 0) : NULL;
+    struct dentry *root_name = root ? node_name(root, 0) : NULL;
 
     ledger_free(store->ledger);
     store->ledger = NULL;

@@ -11,9 +11,11 @@
  */
 #pragma once
 
-#include "store/clock.h"
-#include "store/counters.h"
-#include "store/node.h"
+#include <sys/uio.h>
+
+#include "common/clock.h"
+#include "common/protocol.h"
+#include "store/inspect.h"
 #include "store/policies/policy.h"
 
 #define STORE_ROOT_ID    1
@@ -38,6 +40,19 @@ struct store_settings {
     double jitter;    /* as a share of an inherited TTL */
 };
 
+enum pin {
+    PIN_UNSET,
+    PIN_OFF,
+    PIN_ON,
+};
+
+/* A directory's settings for the files written below it. Zero leaves one to the parent. */
+struct defaults {
+    int64_t ttl_ns;
+    int64_t idle_ns;
+    enum pin pin;
+};
+
 struct node_spec {
     mode_t mode; /* with the type */
     uid_t uid;
@@ -48,21 +63,10 @@ struct node_spec {
     uint64_t id;        /* of a node that is being loaded; otherwise 0 */
 };
 
-/* What became of a name. A rename is CAUSE_RENAMED for the old one and CAUSE_SET for the new. */
-enum cause {
-    CAUSE_SET,
-    CAUSE_DELETED,
-    CAUSE_RENAMED,
-    CAUSE_EXPIRED,
-    CAUSE_EVICTED,
-};
-
-extern const char *const cause_names[];
-
 /* The client's ear. These may call store_path, and nothing else in the store. */
 struct store_observer {
     void *context;
-    void (*event)(void *context, enum cause cause, const struct entry *entry);
+    void (*event)(void *context, enum cause cause, const struct dentry *entry);
 
     /* The rest tell of nodes that the client has a reference to, and may have cached. */
 
@@ -140,7 +144,7 @@ bool store_compact_next(struct store *store);
 /* event.c */
 
 /* The path from the root, for the caller to free. Returns null if memory ran out. */
-char *store_path(const struct entry *entry);
+char *store_path(const struct dentry *entry);
 
 /* node.c: one node */
 
@@ -227,7 +231,7 @@ void store_close_node(struct store *store, struct node *node);
  * the position on to it. `*entry` is null at the end. After -EAGAIN the position has moved too.
  */
 int store_list(struct store *store, const struct node *node, uint64_t *position,
-               const struct entry **entry);
+               const struct dentry **entry);
 
 /* file.c: contents */
 
@@ -248,9 +252,22 @@ typedef unsigned store_handle;
 int store_open(struct store *store, struct node *node, int flags, store_handle *handle);
 void store_close(struct store *store, struct node *node, store_handle handle);
 
-/* Short only if memory ran out. To read, see value_read. */
+/* Short only if memory ran out. */
 ssize_t store_write(struct store *store, struct node *node, store_handle handle, const char *data,
                     size_t length, off_t offset);
+
+/* The most that one call of store_read takes. */
+#define STORE_LARGEST_READ (1024 * 1024)
+
+/* Is given the bytes of a read, in parts that are good only until it returns. */
+typedef void store_reader(void *context, const struct iovec *parts, int count);
+
+/* Calls `take` once, with as much of the range as a file or a symbolic link has. */
+void store_read(const struct node *node, uint64_t offset, size_t length, store_reader *take,
+                void *context);
+
+/* The first offset from `offset` on that is in a hole (or in data), or else the size. */
+uint64_t store_seek(const struct node *node, uint64_t offset, bool hole);
 
 /* `mode` is fallocate's. `*done` starts at 0, and keeps the call's place from turn to turn. */
 int store_allocate(struct store *store, struct node *node, store_handle handle, int mode,

@@ -5,7 +5,7 @@
 
 #include "store/internal.h"
 
-int tree_find(struct store *store, struct node *parent, const char *name, struct entry **entry)
+int tree_find(struct store *store, struct node *parent, const char *name, struct dentry **entry)
 {
     if (!S_ISDIR(parent->mode))
         return -ENOTDIR;
@@ -13,14 +13,14 @@ int tree_find(struct store *store, struct node *parent, const char *name, struct
         return -ENAMETOOLONG;
     if (expire_is_gone(store, parent))
         return -ENOENT;
-    struct entry *found = names_find(&store->names, parent, name);
+    struct dentry *found = names_find(&store->names, parent, name);
     if (!found || expire_check(store, found->node))
         return -ENOENT;
     *entry = found;
     return 0;
 }
 
-int tree_claim(struct store *store, struct node *parent, const char *name, struct entry **entry)
+int tree_claim(struct store *store, struct node *parent, const char *name, struct dentry **entry)
 {
     if (parent->fixture && parent->fixture != FIXTURE_STAGING)
         return -EPERM;
@@ -32,7 +32,7 @@ int tree_claim(struct store *store, struct node *parent, const char *name, struc
     if (error != -ENOENT)
         return error;
 
-    const struct entry *held = names_find(&store->names, parent, name);
+    const struct dentry *held = names_find(&store->names, parent, name);
     if (held)
         node_remove(store, held->node, EXPIRED_LAZY);
     return 0;
@@ -47,7 +47,7 @@ int tree_check_removal(struct store *store, struct node *node, bool as_directory
     if (!as_directory)
         return -EISDIR;
 
-    for (const struct entry *entry; (entry = directory_last(node));) {
+    for (const struct dentry *entry; (entry = directory_last(node));) {
         if (!store_is_dead(store, entry->node))
             return -ENOTEMPTY;
         if (turn_is_over(store))
@@ -84,7 +84,7 @@ void tree_stamp(struct store *store, struct node *parent, struct node *node)
 int store_lookup(struct store *store, struct node *parent, const char *name, struct node **node,
                  bool *may_revive)
 {
-    struct entry *entry;
+    struct dentry *entry;
     const int error = tree_find(store, parent, name, &entry);
 
     *may_revive = error == -ENOENT && names_find(&store->names, parent, name);
@@ -97,14 +97,14 @@ int store_lookup(struct store *store, struct node *parent, const char *name, str
 /* Checks that a name is free. */
 static int claim_new(struct store *store, struct node *parent, const char *name)
 {
-    struct entry *existing;
+    struct dentry *existing;
     const int error = tree_claim(store, parent, name, &existing);
     return !error && existing ? -EEXIST : error;
 }
 
 static int add_name(struct store *store, struct node *parent, const char *name, struct node *node)
 {
-    const struct entry *entry = entry_add(store, parent, name, node);
+    const struct dentry *entry = entry_add(store, parent, name, node);
     if (!entry)
         return -ENOMEM;
     if (!node->fixture)
@@ -219,7 +219,7 @@ int store_link(struct store *store, struct node *node, struct node *parent, cons
 static int remove_name(struct store *store, struct node *parent, const char *name,
                        bool as_directory)
 {
-    struct entry *entry;
+    struct dentry *entry;
     int error = tree_find(store, parent, name, &entry);
     if (!error)
         error = tree_check_removal(store, entry->node, as_directory);

@@ -32,8 +32,8 @@ static int create(const struct key *key, int64_t count, const struct settings *s
         return -1;
     const bool succeeded =
         dprintf(staged.file, "%" PRId64 "\n", count) > 0 &&
-        set_attribute(staged.file, "user.ttl", settings->ttl, 0) &&
-        set_attribute(staged.file, "user.pin", settings->pin, 0) &&
+        set_attribute(staged.file, ATTRIBUTE_TTL, settings->ttl, 0) &&
+        set_attribute(staged.file, ATTRIBUTE_PIN, settings->pin, 0) &&
         staged_publish(&staged, &key->place, key->place.directory, key->name, false) == 0;
     if (succeeded)
         key_pin_if_expiring(key, staged.file);
@@ -49,8 +49,8 @@ static int supply_ttl(const struct key *key, int file, const struct settings *se
 {
     if (!settings->ttl)
         return 0;
-    if (set_attribute(file, "user.ttl", settings->ttl, XATTR_CREATE) &&
-        set_attribute(file, "user.pin", settings->pin, 0)) {
+    if (set_attribute(file, ATTRIBUTE_TTL, settings->ttl, XATTR_CREATE) &&
+        set_attribute(file, ATTRIBUTE_PIN, settings->pin, 0)) {
         key_pin_if_expiring(key, file);
         return 0;
     }

@@ -103,7 +103,7 @@ static bool visit(const struct walked *file, void *context)
 
     if (S_ISDIR(status->st_mode))
         return true;
-    if (!read_attribute(file->name, "user.ttl", ttl, sizeof ttl) ||
+    if (!read_attribute(file->name, ATTRIBUTE_TTL, ttl, sizeof ttl) ||
         (run_is_entry_name(file->name) &&
          !read_attribute(file->name, RUN_COMMAND_ATTRIBUTE, row.command, sizeof row.command)))
         return false;

@@ -1,7 +1,7 @@
 /* ttlfs run: replays a command's stored result, or runs it. A hit is one open and one read. */
 #include "cli/run/run.h"
 #include "cli/database.h"
-#include "fs/descriptors.h"
+#include "common/descriptors.h"
 
 static const struct flag flags[] = {
     [RUN_TTL] = {"ttl", 0, "DUR", "How long a result is good for (default $TTLFS_TTL)"},

@@ -91,10 +91,10 @@ static int write_value(struct setter *setter)
 
 static bool apply_settings(const struct invocation *invocation, int file)
 {
-    return set_attribute(file, "user.ttl", flag_value(invocation, TTL), 0) &&
-           set_attribute(file, "user.expires", flag_value(invocation, EXPIRES), 0) &&
-           set_attribute(file, "user.pin", flag_value(invocation, PIN) ? "1" : NULL, 0) &&
-           set_attribute(file, "user.pin", flag_value(invocation, NO_PIN) ? "0" : NULL, 0);
+    return set_attribute(file, ATTRIBUTE_TTL, flag_value(invocation, TTL), 0) &&
+           set_attribute(file, ATTRIBUTE_EXPIRES, flag_value(invocation, EXPIRES), 0) &&
+           set_attribute(file, ATTRIBUTE_PIN, flag_value(invocation, PIN) ? "1" : NULL, 0) &&
+           set_attribute(file, ATTRIBUTE_PIN, flag_value(invocation, NO_PIN) ? "0" : NULL, 0);
 }
 
 /* As with `>`, an old file keeps its mode, and its owner and group if it can. */

@@ -3,7 +3,7 @@
 
 #include "cli/show.h"
 #include "cli/watch.h"
-#include "store/text/escape.h"
+#include "common/text/escape.h"
 
 enum {
     JSON,

@@ -22,7 +22,7 @@ static bool is_unmet(int error)
 static bool show(const char *path, const char *unset, const char *label)
 {
     char text[TIME_TEXT_SIZE];
-    const ssize_t length = lgetxattr(path, "user.ttl", text, sizeof text - 1);
+    const ssize_t length = lgetxattr(path, ATTRIBUTE_TTL, text, sizeof text - 1);
 
     if (length < 0 && errno != ENODATA)
         return false;
@@ -41,7 +41,7 @@ static bool visit(const struct walked *file, void *context)
         return true;
     if (!value)
         return show(file->name, "never", file->path);
-    return lsetxattr(file->name, "user.ttl", value, strlen(value), 0) == 0 || is_unmet(errno);
+    return lsetxattr(file->name, ATTRIBUTE_TTL, value, strlen(value), 0) == 0 || is_unmet(errno);
 }
 
 static int check_value(const char *value, bool is_default)
@@ -86,7 +86,7 @@ static int run(const struct invocation *invocation)
 
     if (walks)
         return walk(key.place.directory, visit, value);
-    if (value ? lsetxattr(path, "user.ttl", value, strlen(value), 0) == 0
+    if (value ? lsetxattr(path, ATTRIBUTE_TTL, value, strlen(value), 0) == 0
               : show(path, is_directory ? "unset" : "never", NULL))
         return EXIT_SUCCESS;
     return is_unmet(errno) ? STATUS_UNMET : FAIL("%s: %m", given);

@@ -5,8 +5,8 @@
 
 #include "cli/place.h"
 #include "cli/watch.h"
-#include "fs/progress.h"
-#include "fs/seal.h"
+#include "common/progress.h"
+#include "common/seal.h"
 
 #define PATIENCE_MS 30000
 

@@ -24,7 +24,7 @@ static int64_t time_left(const char *path, struct instant now)
     char text[TIME_TEXT_SIZE] = "";
     int64_t deadline_ns;
 
-    if (lgetxattr(path, "user.expires", text, sizeof text - 1) < 0 ||
+    if (lgetxattr(path, ATTRIBUTE_EXPIRES, text, sizeof text - 1) < 0 ||
         parse_date(text, now.wall_ns, &deadline_ns) != 0)
         return NEVER;
     deadline_ns = time_after(deadline_ns, MILLISECOND); /* The date is cut to the millisecond. */

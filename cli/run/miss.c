@@ -200,7 +200,7 @@ static void store(const struct runner *runner, int status, enum input_level inpu
 
     format_duration(ttl_ns, ttl);
     const size_t described = run_describe(run->invocation->program, description);
-    if (set_attribute(file, "user.ttl", ttl, 0) &&
+    if (set_attribute(file, ATTRIBUTE_TTL, ttl, 0) &&
         fsetxattr(file, RUN_COMMAND_ATTRIBUTE, description, described, 0) == 0 &&
         entry_end(runner->entry, status, input) &&
         staged_publish(&runner->output, &runner->place, runner->home, run->name, true) == 0)

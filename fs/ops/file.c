@@ -9,13 +9,10 @@
 
 #include "fs/fs.h"
 
-/* A window can be a hole, its extent and another hole. */
-#define MOST_PIECES (3 * (LARGEST_TRANSFER / VALUE_WINDOW + 2))
-
 /* Returns false if it has replied with an error. */
 static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_info *file, int flags)
 {
-    const uint64_t id = node->id;
+    const uint64_t id = node_id(node);
     store_handle handle = 0;
 
     if (fs_of(request)->options.no_atime)
@@ -39,13 +36,14 @@ static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
     struct node *node = resolve_for_open(request, id);
     if (!node)
         return;
-    if (node->fixture) {
+    if (node_fixture(node)) {
         control_open(request, node, file);
         return;
     }
     if (!open_node(request, node, file, file->flags & ~O_CREAT))
         return;
-    if (node->unread && node->opens == 1 && (file->flags & O_ACCMODE) == O_RDONLY)
+    if (node_is(node, NODE_UNREAD) && node_opens(node) == 1 &&
+        (file->flags & O_ACCMODE) == O_RDONLY)
         lease_push_contents(fs_of(request), node);
     reply_opened(request, file);
 }
@@ -70,7 +68,7 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
     /* The key was revived after this caller's LOOKUP, and the kernel will check no permissions. */
     if (error == -EEXIST && !(flags & O_EXCL)) {
         error = store_lookup(fs->store, parent, name, &node, &(bool){false});
-        if (error || !S_ISREG(node->mode) || node->uid != caller->uid) {
+        if (error || !S_ISREG(node_mode(node)) || node_uid(node) != caller->uid) {
             reply_stale(request, NULL);
             return;
         }
@@ -95,7 +93,7 @@ static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     struct node *node = resolve(request, id);
     if (!node)
         return;
-    if (node->fixture) {
+    if (node_fixture(node)) {
         control_release(request, node, file);
         return;
     }
@@ -111,24 +109,15 @@ static void op_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
     const struct node *node = resolve(request, id);
     if (!node)
         return;
-    if (node->fixture) {
+    if (node_fixture(node)) {
         control_read(request, node, size, offset, file);
         return;
     }
 
-    struct iovec pieces[MOST_PIECES];
-    size_t count = 0;
-    const char *data;
-    for (size_t done = 0, length;
-         (length = value_read(&node->value, (uint64_t)offset + done, size - done, &data)) > 0;
-         done += length) {
-        if (count == MOST_PIECES) {
-            fuse_reply_err(request, EIO); /* A short reply would pass for the end of the file. */
-            return;
-        }
-        pieces[count++] = (struct iovec){(void *)data, length};
-    }
-    fuse_reply_iov(request, pieces, (int)count);
+    if (size > STORE_LARGEST_READ)
+        fuse_reply_err(request, EIO); /* A short reply would pass for the end of the file. */
+    else
+        reply_contents(request, node, (uint64_t)offset, size);
 }
 
 static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t size, off_t offset,
@@ -137,7 +126,7 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
     struct node *node = resolve(request, id);
     if (!node)
         return;
-    if (node->fixture) {
+    if (node_fixture(node)) {
         control_write(request, node, data, size, offset);
         return;
     }
@@ -166,12 +155,13 @@ static void op_fsync(fuse_req_t request, fuse_ino_t id, int only_data, struct fu
 
     if (!node)
         return;
-    if (node->cut_off) /* It goes when it is closed, and close has no way to say so. */
+    if (node_is(node,
+                NODE_CUT_OFF)) /* It goes when it is closed, and close has no way to say so. */
         fuse_reply_err(request, ENOSPC);
     else if (fs->writer.persist)
         reply_saved(request, writer_ask(fs, node));
     else /* After ENOSYS the kernel reports success for every directory, and never asks again. */
-        fuse_reply_err(request, S_ISDIR(node->mode) ? ENOSYS : 0);
+        fuse_reply_err(request, S_ISDIR(node_mode(node)) ? ENOSYS : 0);
 }
 
 static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t length,
@@ -182,7 +172,7 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
 
     if (!node)
         return;
-    if (node->fixture) {
+    if (node_fixture(node)) {
         fuse_reply_err(request, EPERM);
         return;
     }
@@ -199,12 +189,12 @@ static void op_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence
     if (!node)
         return;
 
-    const off_t size = (off_t)node->value.size;
+    const off_t size = (off_t)node_size(node);
     const bool hole = whence == SEEK_HOLE;
-    off_t found = (off_t)value_seek(&node->value, (uint64_t)offset, hole);
+    off_t found = (off_t)store_seek(node, (uint64_t)offset, hole);
 
     /* A mapping may have writes that we have not seen. To fill a hole, it must have read that. */
-    if (node->opens > 1 || (file->fh & HANDLE_WRITES && value_has_shown_holes(&node->value)))
+    if (node_opens(node) > 1 || (file->fh & HANDLE_WRITES && node_is(node, NODE_SHOWED_HOLES)))
         found = hole ? size : offset;
     if (offset < 0 || offset >= size || (!hole && found == size))
         fuse_reply_err(request, ENXIO);

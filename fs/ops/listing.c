@@ -34,7 +34,7 @@ static int fill(struct page *page, struct node *directory, uint64_t *position)
 {
     struct store *store = fs_of(page->request)->store;
     struct node *parent = node_parent(directory);
-    const struct entry *entry;
+    const struct dentry *entry;
     int error;
 
     if (*position < 1 && !add(page, ".", directory, 1))
@@ -43,7 +43,7 @@ static int fill(struct page *page, struct node *directory, uint64_t *position)
         return 0;
     do
         error = store_list(store, directory, position, &entry);
-    while (entry && add(page, entry->name, entry->node, *position));
+    while (entry && add(page, dentry_name(entry), dentry_node(entry), *position));
     return error;
 }
 

@@ -69,8 +69,8 @@ static bool may_change(fuse_req_t request, const struct node *node, const char *
 {
     const uid_t caller = fuse_req_ctx(request)->uid;
 
-    return !S_ISDIR(node->mode) || strcasecmp(name, "user.expires") != 0 || caller == node->uid ||
-           caller == 0 || caller == getuid();
+    return !S_ISDIR(node_mode(node)) || strcasecmp(name, ATTRIBUTE_EXPIRES) != 0 ||
+           caller == node_uid(node) || caller == 0 || caller == getuid();
 }
 
 static void op_setxattr(fuse_req_t request, fuse_ino_t id, const char *name, const char *value,

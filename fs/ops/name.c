@@ -19,7 +19,7 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name
 
     struct node *node = NULL;
     bool may_revive = false;
-    const int error = parent->fixture
+    const int error = node_fixture(parent)
                           ? control_lookup(request, parent, name, &node)
                           : store_lookup(fs_of(request)->store, parent, name, &node, &may_revive);
     if (error == -ENOENT && !may_revive) {
@@ -58,7 +58,7 @@ static void make(fuse_req_t request, fuse_ino_t parent_id, const char *name, str
     spec.uid = fuse_req_ctx(request)->uid;
     spec.gid = fuse_req_ctx(request)->gid;
     /* Only a close clears a staging place, so nothing may be made there without an open. */
-    const int error = parent->fixture || control_reserves(request, name)
+    const int error = node_fixture(parent) || control_reserves(request, name)
                           ? -EPERM
                           : store_create(fs_of(request)->store, parent, name, &spec, &node);
     reply_entry(request, error, node);
@@ -88,10 +88,8 @@ static void op_readlink(fuse_req_t request, fuse_ino_t id)
     if (!node)
         return;
 
-    const char *target = NULL;
-    const size_t length = S_ISLNK(node->mode) ? value_read(&node->value, 0, SIZE_MAX, &target) : 0;
-    if (length > 0)
-        fuse_reply_buf(request, target, length);
+    if (S_ISLNK(node_mode(node)))
+        reply_contents(request, node, 0, PATH_MAX);
     else
         fuse_reply_err(request, EINVAL);
 }

@@ -3,7 +3,7 @@
 #include <linux/limits.h>
 #include <sys/xattr.h>
 
-#include "store/allocator.h"
+#include "common/allocator.h"
 #include "store/attributes/setting.h"
 
 #define NAMESPACE "user."

@@ -84,7 +84,7 @@ static int remove_deadline(struct store *store, struct node *node)
 
 /* A file lists its date and not its TTL, so that a copy keeps the deadline and not the span. */
 const struct setting file_ttl = {
-    .name = "user.ttl",
+    .name = ATTRIBUTE_TTL,
     .type = S_IFREG,
     .get = get_ttl,
     .set = set_ttl,
@@ -92,7 +92,7 @@ const struct setting file_ttl = {
 };
 
 const struct setting file_date = {
-    .name = "user.expires",
+    .name = ATTRIBUTE_EXPIRES,
     .type = S_IFREG,
     .get = get_date,
     .get_listed = get_fixed_date,
@@ -101,7 +101,7 @@ const struct setting file_date = {
 };
 
 const struct setting directory_date = {
-    .name = "user.expires",
+    .name = ATTRIBUTE_EXPIRES,
     .type = S_IFDIR,
     .get = get_fixed_date,
     .get_listed = get_fixed_date,

@@ -68,7 +68,7 @@ static int remove_default_idle(struct store *store, struct node *node)
 }
 
 const struct setting directory_ttl = {
-    .name = "user.ttl",
+    .name = ATTRIBUTE_TTL,
     .type = S_IFDIR,
     .get = get_default_ttl,
     .get_listed = get_default_ttl,
@@ -77,7 +77,7 @@ const struct setting directory_ttl = {
 };
 
 const struct setting directory_idle = {
-    .name = "user.idle",
+    .name = ATTRIBUTE_IDLE,
     .type = S_IFDIR,
     .get = get_default_idle,
     .get_listed = get_default_idle,

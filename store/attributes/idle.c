@@ -32,7 +32,7 @@ static int remove_idle(struct store *store, struct node *node)
 }
 
 const struct setting file_idle = {
-    .name = "user.idle",
+    .name = ATTRIBUTE_IDLE,
     .type = S_IFREG,
     .get = get_idle,
     .get_listed = get_idle,

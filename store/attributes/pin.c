@@ -51,7 +51,7 @@ static int remove_pin(struct store *store, struct node *node)
 }
 
 const struct setting file_pin = {
-    .name = "user.pin",
+    .name = ATTRIBUTE_PIN,
     .type = S_IFREG,
     .get = get_pin,
     .get_listed = get_pin,
@@ -60,7 +60,7 @@ const struct setting file_pin = {
 };
 
 const struct setting directory_pin = {
-    .name = "user.pin",
+    .name = ATTRIBUTE_PIN,
     .type = S_IFDIR,
     .get = get_pin,
     .get_listed = get_pin,

@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "common/text/parse.h"
 #include "store/internal.h"
-#include "store/text/parse.h"
 
 /* Returns false if the setting is unset. */
 typedef bool setting_getter(const struct store *store, const struct node *node,

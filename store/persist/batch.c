@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/allocator.h"
-#include "store/util.h"
+#include "common/allocator.h"
+#include "common/util.h"
 
 static void append(struct batch *batch, const void *data, size_t length)
 {

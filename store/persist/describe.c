@@ -1,6 +1,6 @@
 /* Nodes as rows, and rows as nodes. */
+#include "common/text/parse.h"
 #include "store/persist/internal.h"
-#include "store/text/parse.h"
 
 static struct blob text_blob(const char *text)
 {
@@ -57,7 +57,7 @@ static int64_t describe_lists(const struct node *node, struct batch *batch)
     const uint32_t slot = ids_slot(node->id);
     int64_t count = 0;
 
-    for (const struct entry *entry; (entry = node_name(node, (uint32_t)count + 1));) {
+    for (const struct dentry *entry; (entry = node_name(node, (uint32_t)count + 1));) {
         const struct row row = {{slot, ++count, ids_slot(entry->parent->id)},
                                 {text_blob(entry->name)}};
         if (batch)

@@ -205,13 +205,13 @@ uint64_t persist_paid_bytes(const struct persist *persist)
     return persist->round_bytes + persist->round_nodes * NODE_OWED_BYTES;
 }
 
-void persist_vouch(struct store *store, const struct node *node)
+void persist_mark_synced(struct store *store, const struct node *node)
 {
     if (ledger_withholds(store->ledger, node))
         note_change(store, node, CHANGE_VOUCHED);
 }
 
-void persist_take_leave(struct store *store, bool were_files_closed)
+void persist_prepare_last_round(struct store *store, bool were_files_closed)
 {
     for (uint32_t slot = 1; slot <= store->ids.count; slot++) {
         struct node *node = ids_tenant(&store->ids, slot);
@@ -219,7 +219,7 @@ void persist_take_leave(struct store *store, bool were_files_closed)
             continue;
         node->references = 0;
         if (were_files_closed)
-            persist_vouch(store, node);
+            persist_mark_synced(store, node);
     }
     while (store_expire_next(store))
         continue;

@@ -83,10 +83,10 @@ uint64_t persist_round_bytes(const struct persist *persist);
 uint64_t persist_paid_bytes(const struct persist *persist);
 
 /* The node's value is to be saved as it stands, even if it is still being filled. */
-void persist_vouch(struct store *store, const struct node *node);
+void persist_mark_synced(struct store *store, const struct node *node);
 
 /* Before the last round. The client is told nothing more, and no key that has died is kept. */
-void persist_take_leave(struct store *store, bool were_files_closed);
+void persist_prepare_last_round(struct store *store, bool were_files_closed);
 
 struct backlog {
     uint64_t nodes;      /* that wait to be gathered */

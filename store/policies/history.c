@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "store/util.h"
+#include "common/util.h"
 
 #define WAYS       8
 #define LEAST_SETS 16

@@ -1,6 +1,6 @@
 /* The table of policies, and those too small for a file of their own. */
+#include "common/text/parse.h"
 #include "store/policies/ranks.h"
-#include "store/text/parse.h"
 
 static int64_t by_deadline(struct store *store, const struct node *key, enum key_event event)
 {

@@ -2,7 +2,7 @@
 
 #include <utlist.h>
 
-#include "store/allocator.h"
+#include "common/allocator.h"
 
 /* Extents never overlap, so their ends give their order. */
 static int compare_ends(const struct extent *first, const struct extent *second)

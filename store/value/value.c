@@ -2,8 +2,8 @@
 
 #include <utlist.h>
 
-#include "store/allocator.h"
-#include "store/util.h"
+#include "common/allocator.h"
+#include "common/util.h"
 #include "store/value/extents.h"
 
 /* How many extents one step frees or moves: about a millisecond's work at most. */

@@ -1,7 +1,7 @@
 /* A list of mount options is refused, or each live setting reads back as it is printed. */
 #include <getopt.h>
 
-#include "fs/options.h"
+#include "fs/options/options.h"
 #include "tests/fuzz/fuzz.h"
 
 static void print(const struct mount_option *option, const struct options *options, char text[64])

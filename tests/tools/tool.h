@@ -20,7 +20,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "store/util.h"
+#include "common/util.h"
 
 #define NAME_SIZE 64
 

@@ -166,7 +166,7 @@ static void do_list(size_t slot)
 
     if (!directory || !S_ISDIR(directory->mode))
         return;
-    for (const struct entry *entry;
+    for (const struct dentry *entry;
          store_list(world.store, directory, &position, &entry) == 0 && entry;)
         assert_false(store_is_dead(world.store, entry->node));
 }
@@ -187,7 +187,7 @@ static void do_background(size_t slot)
 static void do_vouch(size_t slot)
 {
     if (client.open[slot] && world.store->ledger && below(2))
-        persist_vouch(world.store, client.open[slot]);
+        persist_mark_synced(world.store, client.open[slot]);
 }
 
 static void do_configure(size_t slot)

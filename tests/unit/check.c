@@ -1,5 +1,5 @@
 /* The invariant checker. */
-#include "store/allocator.h"
+#include "common/allocator.h"
 #include "tests/unit/unit.h"
 
 struct tally {
@@ -21,7 +21,7 @@ static void check_names(const struct store *store, const struct node *node)
     uint64_t cost = 0;
 
     for (uint32_t i = 0; i < node_links(node); i++) {
-        const struct entry *entry = node_name(node, i);
+        const struct dentry *entry = node_name(node, i);
 
         assert_ptr_equal(entry->node, node);
         cost += names_cost(strlen(entry->name));
@@ -48,7 +48,7 @@ static void check_directory(const struct directory *directory, struct tally *tal
 
     assert_true(directory->end <= directory->capacity);
     for (uint32_t cell = 0; cell < directory->end; cell++) {
-        const struct entry *entry = (const struct entry *)directory->cells[cell];
+        const struct dentry *entry = (const struct dentry *)directory->cells[cell];
         if (directory->cells[cell] & 1)
             continue;
         entries++;

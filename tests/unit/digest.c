@@ -47,7 +47,7 @@ uint64_t node_digest(const struct store *store, const struct node *node)
          each = each->next)
         sum = mix(sum, each->name, strlen(each->name) + 1 + each->length);
     for (uint32_t i = 0; i < node_links(node); i++) {
-        const struct entry *entry = node_name(node, i);
+        const struct dentry *entry = node_name(node, i);
         if (entry->parent && !expire_is_gone(store, entry->parent))
             sum = mix(sum ^ entry->parent->id, entry->name, strlen(entry->name));
     }

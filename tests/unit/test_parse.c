@@ -1,6 +1,6 @@
 #include <pwd.h>
 
-#include "store/text/escape.h"
+#include "common/text/escape.h"
 #include "tests/unit/unit.h"
 
 /* A negative result is an error. */

@@ -95,7 +95,7 @@ static uint64_t save(void)
 
 static void unmount(void)
 {
-    persist_take_leave(world.store, true);
+    persist_prepare_last_round(world.store, true);
     sweep(UINT64_MAX);
     save();
     assert_ok(persist_close(persist, true));
@@ -401,7 +401,7 @@ static void a_key_that_is_open_does_not_die_of_a_restart(void **unused)
     assert_ok(put("idle", 1) ?: set("idle", "user.idle", "3") ?: set("", "user.ttl", "2"));
     assert_ok(open_file("idle", O_RDONLY, &node, &handle));
     assert_ok(open_file("synced", O_WRONLY | O_CREAT | O_TRUNC, &node, &handle));
-    persist_vouch(world.store, node);
+    persist_mark_synced(world.store, node);
     save();
     let_pass(MINUTE);
     remount_after(SECOND);

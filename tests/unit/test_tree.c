@@ -50,7 +50,7 @@ static void a_listing_shows_each_file_that_stays_exactly_once(void **unused)
     (void)unused;
     fill(FILES);
     assert_ok(store_open_node(world.store, at("")));
-    for (const struct entry *entry;
+    for (const struct dentry *entry;
          store_list(world.store, at(""), &position, &entry) == 0 && entry;) {
         const size_t listed = strtoul(entry->name, NULL, 10);
         const size_t victim = below(FILES);
@@ -126,7 +126,7 @@ static void fill_directory_with_dead_keys(void)
 
 static void dead_keys_are_listed_and_removed_over_many_turns(void **unused)
 {
-    const struct entry *entry;
+    const struct dentry *entry;
     uint64_t position = LISTING_START;
 
     (void)unused;

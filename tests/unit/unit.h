@@ -10,9 +10,9 @@
 
 #include <cmocka.h>
 
+#include "common/text/parse.h"
 #include "store/internal.h"
 #include "store/persist/persist.h"
-#include "store/text/parse.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)

@@ -2,7 +2,7 @@
 
 struct world world;
 
-static void on_event(void *context, enum cause cause, const struct entry *entry)
+static void on_event(void *context, enum cause cause, const struct dentry *entry)
 {
     const size_t length = strlen(world.events);
     char *path = store_path(entry);

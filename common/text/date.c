@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/text/parse.h"
-#include "store/text/scan.h"
-#include "store/util.h"
+#include "common/text/parse.h"
+#include "common/text/scan.h"
+#include "common/util.h"
 
 #define DIGITS "0123456789"
 

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "store/clock.h"
+#include "common/clock.h"
 
 #define LONGEST_DURATION (36525 * DAY) /* 100 years */
 

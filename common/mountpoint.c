@@ -1,4 +1,4 @@
-#include "fs/mountpoint.h"
+#include "common/mountpoint.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "fs/report.h"
-#include "store/text/parse.h"
+#include "common/report.h"
+#include "common/text/parse.h"
 
 int mountpoint_resolve(const char *path, char resolved[static PATH_MAX])
 {

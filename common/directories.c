@@ -1,4 +1,4 @@
-#include "fs/directories.h"
+#include "common/directories.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "store/clock.h"
+#include "common/clock.h"
 
 #define LOCK_PATIENCE (5 * SECOND)
 #define LOCK_RETRY    MILLISECOND

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "store/text/parse.h"
+#include "common/text/parse.h"
 
 /* The home of the user whose name is the first `length` bytes, or with 0 our own. Null if none. */
 static const char *home_of(const char *name, size_t length)

@@ -1,4 +1,4 @@
-#include "store/text/escape.h"
+#include "common/text/escape.h"
 
 #include <stdint.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
-#include "fs/option_list.h"
+#include "common/option_list.h"
 
 #include <string.h>
 
-#include "store/text/parse.h"
+#include "common/text/parse.h"
 
 char *option_list_next(char **rest)
 {

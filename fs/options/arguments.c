@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/options.h"
-#include "fs/report.h"
-#include "store/util.h"
+#include "common/report.h"
+#include "common/util.h"
+#include "fs/options/options.h"
 
 /*
  * The leading dash has operands returned in their place, as the flag 1. mount(8) puts them first,

@@ -1,7 +1,7 @@
 #include <errno.h>
 
-#include "store/text/parse.h"
-#include "store/text/scan.h"
+#include "common/text/parse.h"
+#include "common/text/scan.h"
 
 static const struct unit size_units[] = {
     {"b byte bytes", 1},      {"k kb ki kib", 0x1p10L}, {"m mb mi mib", 0x1p20L},

@@ -30,7 +30,7 @@ void seal_restore(int seal);
  * Keeps seal_remove off the directory until the returned descriptor is closed: removing it would
  * detach a mount that another mount namespace has on it. Returns -1 if there is no such need.
  */
-int seal_hold(const char *path);
+int seal_lock(const char *path);
 
 /* For root, removes a sealed directory that is empty and that nobody holds. */
 void seal_remove(const char *path);

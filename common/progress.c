@@ -1,10 +1,10 @@
-#include "fs/progress.h"
+#include "common/progress.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "store/clock.h"
+#include "common/clock.h"
 
 #define PERIOD (200 * MILLISECOND)
 

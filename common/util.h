@@ -4,8 +4,6 @@
 #include <stddef.h>
 #include <sys/param.h> /* MIN and MAX */
 
-#define TTLFS_VERSION "0.1.0"
-
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 #define CONTAINER_OF(pointer, type, member)                                                        \

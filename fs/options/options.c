@@ -1,5 +1,5 @@
 /* The table of mount options, and how each is read and shown. */
-#include "fs/options.h"
+#include "fs/options/options.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -7,8 +7,8 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "store/text/parse.h"
-#include "store/util.h"
+#include "common/text/parse.h"
+#include "common/util.h"
 
 static int parse_choice(const char *text, const char *const *choices)
 {

@@ -1,4 +1,4 @@
-#include "fs/report.h"
+#include "common/report.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <syslog.h>
 
-#include "store/text/escape.h"
+#include "common/text/escape.h"
 
 static bool uses_syslog;
 static const char *ending = "";

@@ -1,11 +1,11 @@
-#include "store/text/scan.h"
+#include "common/text/scan.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/text/parse.h"
+#include "common/text/parse.h"
 
 void scan_spaces(const char **text)
 {

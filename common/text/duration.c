@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "store/text/parse.h"
-#include "store/text/scan.h"
-#include "store/util.h"
+#include "common/text/parse.h"
+#include "common/text/scan.h"
+#include "common/util.h"
 
 #define YEAR (365 * DAY)
 

@@ -5,9 +5,9 @@
 #include <fuse_opt.h>
 #include <unistd.h>
 
-#include "fs/option_list.h"
-#include "fs/options.h"
-#include "fs/report.h"
+#include "common/option_list.h"
+#include "common/report.h"
+#include "fs/options/options.h"
 
 #define MODE_UNSET ((mode_t)-1)
 

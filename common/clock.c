@@ -1,4 +1,4 @@
-#include "store/clock.h"
+#include "common/clock.h"
 
 #include <stdlib.h>
 

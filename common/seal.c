@@ -1,4 +1,4 @@
-#include "fs/seal.h"
+#include "common/seal.h"
 
 #include <fcntl.h>
 #include <linux/mount.h>
@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "fs/directories.h"
-#include "fs/report.h"
+#include "common/directories.h"
+#include "common/report.h"
 
 #define LIFTED_MODE (SEALED_MODE | S_IWUSR)
 
@@ -64,7 +64,7 @@ static int open_through_clone(const char *path)
     return directory;
 }
 
-int seal_hold(const char *path)
+int seal_lock(const char *path)
 {
     const int directory = geteuid() == 0 ? open_through_clone(path) : -1;
 

@@ -1,4 +1,4 @@
-#include "fs/descriptors.h"
+#include "common/descriptors.h"
 
 #include <fcntl.h>
 #include <unistd.h>
