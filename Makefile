@@ -52,11 +52,13 @@ COMMAND := $(call objects,$(call sources,cli)) $(COMMON)
 # Each C file in tests/tools is a program that the suites run.
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 
+MAN_PAGES := $(addprefix $(BUILD)/man/,ttlfs.1 ttlfs.5 mount.ttlfs.8)
+
 FUZZERS      := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 60
 
 C_FILES     := $(wildcard $(foreach top,common store fs cli tests,$(top)/*.[ch] $(top)/*/*.[ch]))
-SHELL_FILES := $(wildcard .ci/* .packaging/deb .packaging/*.bash \
+SHELL_FILES := $(wildcard .ci/* .packaging/deb .packaging/man .packaging/*.bash \
                  examples/*.sh tests/*.bash tests/*.bats tests/bench/*.sh)
 SUITES      ?= tests
 JOBS        := -j$(shell nproc)
@@ -64,7 +66,7 @@ JOBS        := -j$(shell nproc)
 .PHONY: all run test test-programs check soak fuzz fuzzers lint bench install uninstall dist deb clean
 .SECONDARY:
 
-all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs
+all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs $(MAN_PAGES)
 
 $(BUILD)/mount.ttlfs: $(DAEMON)
 	$(LINK) $(FUSE_LIBS) -ljemalloc -lsqlite3 -pthread -lm
@@ -72,6 +74,11 @@ $(BUILD)/mount.ttlfs: $(DAEMON)
 # Each shared library would add to the start of every cached call, so the command loads only libc.
 $(BUILD)/ttlfs: $(COMMAND)
 	$(LINK) -Wl,-Bstatic -lmd -ljansson -lncursesw -ltinfo -Wl,-Bdynamic
+
+$(MAN_PAGES): $(wildcard docs/*.md) .packaging/man .packaging/man.awk common/protocol.h
+	@mkdir -p $(@D)
+	.packaging/man $(@F) $(VERSION) >$@.new
+	@mv $@.new $@
 
 $(BUILD)/obj/fs/%.o: INCLUDES = $(FUSE_CFLAGS)
 
@@ -153,9 +160,9 @@ bench:
 # Each is MODE:SOURCE:DESTINATION.
 INSTALLED := 755:$(BUILD)/ttlfs:$(BINDIR)/ttlfs \
              755:$(BUILD)/mount.ttlfs:$(SBINDIR)/mount.ttlfs \
-             644:docs/ttlfs.1:$(DATADIR)/man/man1/ttlfs.1 \
-             644:docs/ttlfs.5:$(DATADIR)/man/man5/ttlfs.5 \
-             644:docs/mount.ttlfs.8:$(DATADIR)/man/man8/mount.ttlfs.8 \
+             644:$(BUILD)/man/ttlfs.1:$(DATADIR)/man/man1/ttlfs.1 \
+             644:$(BUILD)/man/ttlfs.5:$(DATADIR)/man/man5/ttlfs.5 \
+             644:$(BUILD)/man/mount.ttlfs.8:$(DATADIR)/man/man8/mount.ttlfs.8 \
              644:.packaging/ttlfs.bash:$(DATADIR)/bash-completion/completions/ttlfs \
              644:.packaging/ttlfs.zsh:$(ZSHDIR)/_ttlfs \
              644:.packaging/ttlfs.service:$(UNITDIR)/ttlfs.service

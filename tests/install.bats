@@ -8,6 +8,8 @@ load watching
 # Like cron's, it has no sbin.
 SYSTEM_PATH=/usr/local/bin:/usr/bin:/bin
 
+PAGES=(ttlfs.1 ttlfs.5 mount.ttlfs.8)
+
 # Whether the programs under test were built with the sanitizers, which change nothing here.
 is_sanitized() {
     grep -q __asan_init "$BUILD/ttlfs"
@@ -68,7 +70,7 @@ commands() {
 
 # manual PAGE: as plain text, with no line broken.
 manual() {
-    MANWIDTH=1000 man --local-file "$ROOT/docs/$1" | col -bx
+    MANWIDTH=1000 man --local-file "$BUILD/man/$1" | col -bx
 }
 
 # bash_completes WORDS...: prints what bash would offer for the last.
@@ -182,9 +184,33 @@ bash_completes() {
 }
 
 @test "the manual formats without warnings" {
-    for page in "$ROOT"/docs/*.[1-8]; do
-        assert_equal "$(man --warnings=w --local-file "$page" 2>&1 >/dev/null)" ""
+    for page in "${PAGES[@]}"; do
+        assert_equal "$(man --warnings=w --local-file "$BUILD/man/$page" 2>&1 >/dev/null)" ""
     done
+}
+
+@test "the manual fits 80 columns, breaks no word, and has no Markdown left in it" {
+    export LC_ALL=C.UTF-8
+    for page in "${PAGES[@]}"; do
+        MANWIDTH=80 man --local-file "$BUILD/man/$page" | col -bx >text
+        assert grep -q '^SEE ALSO$' text
+        run -1 grep -E '.{81}|‐$|`|\]\(|\*\*|^ *\|.*\|$|#+ [A-Z]{4}' text
+    done
+}
+
+@test "whatis can index every page of the manual" {
+    for page in "${PAGES[@]}"; do
+        run -0 lexgrog "$BUILD/man/$page"
+        assert_output --partial "\"${page%.*} - "
+    done
+}
+
+@test "a link to a heading that has gone fails the build of the manual" {
+    mkdir tree
+    cp -r "$ROOT/docs" "$ROOT/.packaging" tree
+    sed -i 's/^## Eviction$/## Making room/' tree/docs/reference.md
+    run -1 tree/.packaging/man mount.ttlfs.8 1.0
+    assert_output --partial "reference.md#eviction leads to no heading"
 }
 
 @test "every command, and every flag in its --help, is in its part of the manual" {
