@@ -9,8 +9,12 @@
 #include "common/descriptors.h"
 #include "common/mountpoint.h"
 #include "common/report.h"
-#include "fs/core_dump.h"
+#include "fs/control/control.h"
 #include "fs/fs.h"
+#include "fs/kernel/init.h"
+#include "fs/loop.h"
+#include "fs/mount/core_dump.h"
+#include "fs/observer.h"
 
 #define NO_PARENT (-1)
 
@@ -41,7 +45,7 @@ static int fork_daemon(struct options *options)
     int ready[2];
     char byte;
 
-    closefrom(STDERR_FILENO + 1); /* or the daemon would hold its caller's locks for ever */
+    closefrom(STDERR_FILENO + 1); /* Otherwise the daemon would keep its caller's locks for ever. */
     const pid_t child = pipe2(ready, O_CLOEXEC) == 0 ? fork() : -1;
     if (child < 0)
         return report("cannot start the daemon: %m");
@@ -85,7 +89,7 @@ static int create_store(struct fs *fs)
 {
     struct store_config config = {
         .settings = fs->options.store,
-        .observer = lease_observer(fs),
+        .observer = observer_for(fs),
         .owner = getuid(),
         .root = fs->options.root,
         .root_defaults = fs->options.root_defaults,
@@ -99,7 +103,7 @@ static int create_store(struct fs *fs)
     if (!fs->store)
         return report("out of memory");
     /* Stored nodes have their ids already, so they come before the control files. */
-    if (saving_load(fs) != 0)
+    if (database_load(fs) != 0)
         return -1;
     return control_create(fs) == 0 ? 0 : report("out of memory");
 }
@@ -108,9 +112,9 @@ static enum loop_end serve(struct fs *fs, int signals, int parent)
 {
     if (chdir("/") != 0)
         return report("cannot leave the working directory: %m");
-    if (greeting_exchange(fs) != 0)
+    if (device_begin(fs) != 0 || requests_begin(fs) != 0 || init_exchange(fs) != 0)
         return LOOP_FAILED;
-    lease_begin(fs);
+    notify_begin(fs);
     if (reaper_start(fs) != 0)
         return LOOP_FAILED;
 
@@ -118,10 +122,13 @@ static enum loop_end serve(struct fs *fs, int signals, int parent)
     const enum loop_end end = is_ready ? loop_run(fs, signals) : LOOP_FAILED;
     writer_stop(fs);
     reaper_stop(fs);
-    tune_abandon(fs);
+
+    fs_lock(fs);
     events_end(fs);
-    park_release(fs, NEVER);
-    hold_expire(fs, NEVER);
+    requests_end(fs);
+    retry_expire(fs, NEVER);
+    notify_end(fs);
+    fs_unlock(fs);
     return end;
 }
 
@@ -141,16 +148,16 @@ static int run(struct fs *fs)
         return -1;
     const int signals = watch_signals();
     if (signals < 0 || mount_begin(fs, create_store) != 0) {
-        (void)saving_finish(fs, false);
+        (void)database_close(fs, false);
         return -1;
     }
 
     const enum loop_end end = serve(fs, signals, parent);
     /* An unmount can overtake a RELEASE. Only an abort, which leaves the mount, cuts a fill off. */
     const bool were_files_closed =
-        fs->writer.persist && end == LOOP_DISCONNECTED && mountpoint_state(fs->path) != MOUNT_DEAD;
+        database_of(fs) && end == LOOP_DISCONNECTED && mountpoint_state(fs->path) != MOUNT_DEAD;
     mount_end(fs);
-    const int result = saving_finish(fs, were_files_closed) == 0 && end != LOOP_FAILED ? 0 : -1;
+    const int result = database_close(fs, were_files_closed) == 0 && end != LOOP_FAILED ? 0 : -1;
     if (result == 0 && parent != NO_PARENT)
         report("unmounted %s", fs->path);
     return result;
@@ -158,11 +165,12 @@ static int run(struct fs *fs)
 
 int main(int argc, char **argv)
 {
-    struct fs fs = {.lock = PTHREAD_MUTEX_INITIALIZER,
-                    .writer = {.wake = PTHREAD_COND_INITIALIZER, .round_start_ns = NEVER}};
+    struct fs fs = {.lock = PTHREAD_MUTEX_INITIALIZER};
     const bool succeeded = options_parse(&fs.options, argc, argv) == 0 && run(&fs) == 0;
 
-    control_free(&fs);
+    snapshots_free(&fs);
+    events_free(&fs);
+    device_end(&fs);
     if (fs.store)
         store_free(fs.store);
     options_free(&fs.options);

@@ -1,9 +1,12 @@
 #include "fs/request.h"
 
 #include <linux/fuse.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "common/allocator.h"
+#include "common/report.h"
 #include "fs/fs.h"
 #include "fs/system.h"
 
@@ -14,6 +17,21 @@
 #define SIGNAL_POLL (20 * MILLISECOND)
 
 #define MOST_BACKGROUND 4096
+
+/* A request that is being served, or that will be served again. */
+struct kept_request {
+    struct request_state state;
+    struct fuse_buf message; /* the kernel's, or if there is a finisher its context */
+    request_finisher *finish;
+    fuse_req_t delayed; /* for the finisher */
+
+    struct kept_request *
+        *queue; /* where it goes after its handler, or null if that is done with it */
+    uint64_t channel;
+    int64_t until_ns;
+    bool is_interrupted;
+    struct kept_request *prev, *next;
+};
 
 /* Where the kernel has a limit on how long a request may take, one that passes it ends the mount.
  */
@@ -26,42 +44,56 @@ static int64_t longest_safe_wait(void)
     return limit_s ? limit_s * SECOND / 2 : NEVER;
 }
 
-void requests_begin(struct requests *requests)
+int requests_begin(struct fs *fs)
 {
     /* The kernel silently holds a daemon without CAP_SYS_ADMIN to this. */
     const int64_t allowed = system_setting("/sys/module/fuse/parameters/max_user_bgreq");
 
-    *requests = (struct requests){
+    fs->requests = (struct requests){
         .next_check_ns = NEVER,
         .longest_wait_ns = longest_safe_wait(),
         .most_background = allowed ? (uint32_t)MIN(allowed, MOST_BACKGROUND) : MOST_BACKGROUND,
+        .bell = eventfd(0, EFD_CLOEXEC),
     };
+    return fs->requests.bell >= 0 ? 0 : report("cannot set up the request loop: %m");
 }
 
-static struct request *take(struct request **queue, struct request *request)
+uint32_t requests_most_background(const struct fs *fs)
+{
+    return fs->requests.most_background;
+}
+
+int requests_bell(const struct fs *fs)
+{
+    return fs->requests.bell;
+}
+
+void requests_ring_if_woken(const struct fs *fs)
+{
+    if (fs->requests.woken && eventfd_write(fs->requests.bell, 1) != 0)
+        report("cannot wake the request loop: %m");
+}
+
+int requests_hush_bell(const struct fs *fs)
+{
+    return eventfd_read(fs->requests.bell, &(eventfd_t){0}) == 0
+               ? 0
+               : report("cannot wait for requests: %m");
+}
+
+static struct kept_request *take(struct kept_request **queue, struct kept_request *request)
 {
     DL_DELETE(*queue, request);
     return request;
 }
 
-void requests_end(struct requests *requests)
-{
-    struct request **const queues[] = {&requests->waiting, &requests->woken, &requests->yielded,
-                                       &requests->overtaking};
-
-    for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        while (*queues[i])
-            free_wiped(take(queues[i], *queues[i]));
-    }
-}
-
-static const struct fuse_in_header *header_of(const struct request *request)
+static const struct fuse_in_header *header_of(const struct kept_request *request)
 {
     return request->message.mem;
 }
 
 /* libfuse has let go of a request that was put off, so this goes straight to the kernel. */
-static void fail(const struct fs *fs, const struct request *request, int error)
+static void fail(const struct fs *fs, const struct kept_request *request, int error)
 {
     const struct fuse_out_header reply = {sizeof reply, -error, header_of(request)->unique};
 
@@ -70,9 +102,9 @@ static void fail(const struct fs *fs, const struct request *request, int error)
 }
 
 /* Returns null if memory ran out. */
-static struct request *copy_of(const struct request *request)
+static struct kept_request *copy_of(const struct kept_request *request)
 {
-    struct request *copy = malloc(sizeof *copy + request->message.size);
+    struct kept_request *copy = malloc(sizeof *copy + request->message.size);
     if (!copy)
         return NULL;
     *copy = *request;
@@ -80,23 +112,26 @@ static struct request *copy_of(const struct request *request)
     return copy;
 }
 
-static void dispatch(struct fs *fs, struct request *request)
+static void dispatch(struct fs *fs, struct kept_request *request)
 {
     const struct counters *counters = store_counters(fs->store);
     const uint64_t evicted = counters->evicted;
 
     request->queue = NULL;
     fs->requests.current = request;
-    fs->reply_after_ns = 0;
+    request->state.reply_after_ns = 0;
     store_begin_turn(fs->store, TURN);
-    fuse_session_process_buf(fs->session, &request->message);
+    if (request->finish)
+        request->finish(request->delayed, request->message.mem);
+    else
+        fuse_session_process_buf(fs->session, &request->message);
     fs->requests.current = NULL;
 
     memory_keep_pace(fs, counters->evicted - evicted);
     events_deliver(fs);
 }
 
-static void enqueue(struct requests *requests, struct request *request)
+static void enqueue(struct requests *requests, struct kept_request *request)
 {
     DL_APPEND(*request->queue, request);
     if (request->queue == &requests->waiting)
@@ -106,9 +141,9 @@ static void enqueue(struct requests *requests, struct request *request)
         requests->next_turn_ns = clock_boot_ns() + TURN;
 }
 
-static void serve_again(struct fs *fs, struct request **queue)
+static void serve_again(struct fs *fs, struct kept_request **queue)
 {
-    struct request *request = take(queue, *queue);
+    struct kept_request *request = take(queue, *queue);
 
     fs_read_clock(fs);
     dispatch(fs, request);
@@ -126,12 +161,12 @@ static void serve_woken(struct fs *fs)
 
 static void note_interrupt(struct requests *requests, const struct fuse_interrupt_in *interrupt)
 {
-    struct request *const queues[] = {requests->waiting, requests->woken, requests->yielded,
-                                      requests->overtaking};
+    struct kept_request *const queues[] = {requests->waiting, requests->woken, requests->yielded,
+                                           requests->overtaking};
 
     for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        for (struct request *each = queues[i]; each; each = each->next)
-            each->is_interrupted |= header_of(each)->unique == interrupt->unique;
+        for (struct kept_request *each = queues[i]; each; each = each->next)
+            each->is_interrupted |= !each->finish && header_of(each)->unique == interrupt->unique;
     }
     requests->next_check_ns = 0;
 }
@@ -156,10 +191,9 @@ void requests_accept(struct fs *fs, struct fuse_buf message)
 {
     struct requests *requests = &fs->requests;
     const struct fuse_in_header *header = message.mem;
-    struct request request = {
+    struct kept_request request = {
         .message = message,
-        .privilege_rule = privileges_rule(header),
-        .arrived_ns = fs->now.boot_ns,
+        .state = {.privilege_rule = privileges_rule(header), .arrived_ns = fs->now.boot_ns},
     };
 
     serve_woken(fs);
@@ -170,7 +204,7 @@ void requests_accept(struct fs *fs, struct fuse_buf message)
     else
         dispatch(fs, &request);
 
-    struct request *copy = request.queue ? copy_of(&request) : NULL;
+    struct kept_request *copy = request.queue ? copy_of(&request) : NULL;
     if (copy)
         enqueue(requests, copy);
     else if (request.queue)
@@ -180,10 +214,17 @@ void requests_accept(struct fs *fs, struct fuse_buf message)
         serve_again(fs, &requests->yielded);
 }
 
-bool requests_note_lull(struct requests *requests)
+bool requests_note_lull(struct fs *fs)
 {
+    struct requests *requests = &fs->requests;
+
     requests->releases = 0;
     return requests->overtaking || requests->yielded;
+}
+
+bool requests_have_yielded(const struct fs *fs)
+{
+    return fs->requests.yielded != NULL;
 }
 
 void requests_catch_up(struct fs *fs)
@@ -196,19 +237,21 @@ void requests_catch_up(struct fs *fs)
         serve_again(fs, &requests->yielded);
 }
 
-static void wake(struct requests *requests, struct request *request)
+static void wake(struct requests *requests, struct kept_request *request)
 {
     DL_DELETE(requests->waiting, request);
     DL_APPEND(requests->woken, request);
 }
 
 /* Ends the request's wait if it is over. Returns when to look at it again. */
-static int64_t check(struct fs *fs, struct request *request)
+static int64_t check(struct fs *fs, struct kept_request *request)
 {
     struct requests *requests = &fs->requests;
     const int64_t now_ns = fs->now.boot_ns;
+    const bool is_overdue =
+        !request->finish && now_ns - request->state.arrived_ns >= requests->longest_wait_ns;
 
-    if (now_ns - request->arrived_ns >= requests->longest_wait_ns ||
+    if (is_overdue ||
         (request->is_interrupted && system_is_signalled((pid_t)header_of(request)->pid))) {
         fail(fs, request, EINTR);
         free_wiped(take(&requests->waiting, request));
@@ -224,8 +267,8 @@ static int64_t check(struct fs *fs, struct request *request)
 int64_t requests_serve_due(struct fs *fs)
 {
     struct requests *requests = &fs->requests;
-    struct request *request;
-    struct request *next;
+    struct kept_request *request;
+    struct kept_request *next;
 
     if (fs->now.boot_ns >= requests->next_check_ns) {
         requests->next_check_ns = NEVER;
@@ -238,10 +281,11 @@ int64_t requests_serve_due(struct fs *fs)
     return requests->next_check_ns;
 }
 
-void requests_wake(struct requests *requests, uint64_t channel)
+void requests_wake(struct fs *fs, uint64_t channel)
 {
-    struct request *request;
-    struct request *next;
+    struct requests *requests = &fs->requests;
+    struct kept_request *request;
+    struct kept_request *next;
 
     DL_FOREACH_SAFE (requests->waiting, request, next) {
         if (request->channel == channel)
@@ -249,14 +293,41 @@ void requests_wake(struct requests *requests, uint64_t channel)
     }
 }
 
+void requests_end(struct fs *fs)
+{
+    struct requests *requests = &fs->requests;
+    struct kept_request **const queues[] = {&requests->waiting, &requests->yielded,
+                                            &requests->overtaking};
+    struct kept_request *request;
+    struct kept_request *next;
+
+    requests->is_ending = true;
+    DL_FOREACH_SAFE (requests->waiting, request, next) {
+        if (request->finish)
+            wake(requests, request);
+    }
+    serve_woken(fs);
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        while (*queues[i])
+            free_wiped(take(queues[i], *queues[i]));
+    }
+    close(requests->bell);
+}
+
+struct request_state *request_state(const struct fs *fs)
+{
+    return fs->requests.current ? &fs->requests.current->state : NULL;
+}
+
 void request_wait(fuse_req_t request, uint64_t channel, int64_t until_ns)
 {
     struct requests *requests = &fs_of(request)->requests;
-    struct request *current = requests->current;
+    struct kept_request *current = requests->current;
 
     current->queue = &requests->waiting;
     current->channel = channel;
-    current->until_ns = MIN(until_ns, time_after(current->arrived_ns, requests->longest_wait_ns));
+    current->until_ns =
+        MIN(until_ns, time_after(current->state.arrived_ns, requests->longest_wait_ns));
     fuse_reply_none(request);
 }
 
@@ -268,10 +339,21 @@ void request_yield(fuse_req_t request)
     fuse_reply_none(request);
 }
 
-void reply_error(fuse_req_t request, int error)
+bool request_delay(fuse_req_t request, uint64_t channel, int64_t until_ns, request_finisher *finish,
+                   const void *context, size_t context_bytes)
 {
-    if (error == -EAGAIN)
-        request_yield(request);
-    else
-        fuse_reply_err(request, -error);
+    struct requests *requests = &fs_of(request)->requests;
+    const struct kept_request delayed = {
+        .message = {.mem = (void *)context, .size = context_bytes},
+        .finish = finish,
+        .delayed = request,
+        .queue = &requests->waiting,
+        .channel = channel,
+        .until_ns = until_ns,
+    };
+    struct kept_request *copy = requests->is_ending ? NULL : copy_of(&delayed);
+
+    if (copy)
+        enqueue(requests, copy);
+    return copy != NULL;
 }

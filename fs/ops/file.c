@@ -7,7 +7,11 @@
  */
 #include <unistd.h>
 
+#include "fs/control/control.h"
+#include "fs/control/users.h"
 #include "fs/fs.h"
+#include "fs/ops/ops.h"
+#include "fs/reply.h"
 
 /* Returns false if it has replied with an error. */
 static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_info *file, int flags)
@@ -21,11 +25,11 @@ static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_in
 
     file->fh = handle;
     file->keep_cache = true; /* The kernel sees every write. */
-    file->direct_io = !error && lease_bypasses_cache(fs_of(request), node);
+    file->direct_io = !error && page_cache_is_bypassed(fs_of(request), node);
     if (!error && !(flags & O_CREAT))
         privileges_drop(request, node);
     if (error != -EAGAIN)
-        hold_end(request, id);
+        retry_end(request, id);
     if (error)
         reply_error(request, error);
     return !error;
@@ -44,7 +48,7 @@ static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
         return;
     if (node_is(node, NODE_UNREAD) && node_opens(node) == 1 &&
         (file->flags & O_ACCMODE) == O_RDONLY)
-        lease_push_contents(fs_of(request), node);
+        page_cache_push(fs_of(request), node);
     reply_opened(request, file);
 }
 
@@ -61,15 +65,17 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
 
     struct node *node;
     int flags = file->flags | O_CREAT;
-    int error = control_reserves(request, name)
-                    ? -EPERM
-                    : store_create(fs->store, parent, name, &spec, &node);
+    int error =
+        users_reserve(request, name) ? -EPERM : store_create(fs->store, parent, name, &spec, &node);
 
-    /* The key was revived after this caller's LOOKUP, and the kernel will check no permissions. */
+    /*
+     * The key has come back since this caller's LOOKUP missed it. The kernel checks no permissions
+     * after a CREATE, so only the key's owner may open it here; any other must look it up again.
+     */
     if (error == -EEXIST && !(flags & O_EXCL)) {
         error = store_lookup(fs->store, parent, name, &node, &(bool){false});
         if (error || !S_ISREG(node_mode(node)) || node_uid(node) != caller->uid) {
-            reply_stale(request, NULL);
+            retry_demand(request, NULL);
             return;
         }
         flags &= ~O_CREAT;
@@ -99,7 +105,7 @@ static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     }
     /* Reply first: until then the kernel holds the inode, and could not be made to drop it. */
     fuse_reply_err(request, 0);
-    lease_note_close(fs, node);
+    page_cache_note_close(fs, node);
     store_close(fs->store, node, (store_handle)file->fh);
 }
 
@@ -137,10 +143,10 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
     const ssize_t written = store_write(fs->store, node, handle, data, size, offset);
 
     if (file->writepage && written != (ssize_t)size && written != -EAGAIN)
-        fs->has_lost_mapped_write = true;
+        page_cache_note_lost_write(fs);
 
     /* The kernel follows a synchronous write with FSYNC only if it went through the page cache. */
-    const bool syncs = fs->writer.persist && file->flags & O_DSYNC;
+    const bool syncs = database_of(fs) && file->flags & O_DSYNC;
     if (written < 0)
         reply_error(request, (int)written);
     else
@@ -158,7 +164,7 @@ static void op_fsync(fuse_req_t request, fuse_ino_t id, int only_data, struct fu
     if (node_is(node,
                 NODE_CUT_OFF)) /* It goes when it is closed, and close has no way to say so. */
         fuse_reply_err(request, ENOSPC);
-    else if (fs->writer.persist)
+    else if (database_of(fs))
         reply_saved(request, writer_ask(fs, node));
     else /* After ENOSYS the kernel reports success for every directory, and never asks again. */
         fuse_reply_err(request, S_ISDIR(node_mode(node)) ? ENOSYS : 0);
@@ -178,7 +184,7 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
     }
     privileges_drop(request, node);
     reply_status(request, store_allocate(fs->store, node, (store_handle)file->fh, mode, offset,
-                                         length, &fs->requests.current->progress));
+                                         length, &request_state(fs)->progress));
 }
 
 /* The kernel asks only for SEEK_DATA and SEEK_HOLE. */
@@ -193,7 +199,10 @@ static void op_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence
     const bool hole = whence == SEEK_HOLE;
     off_t found = (off_t)store_seek(node, (uint64_t)offset, hole);
 
-    /* A mapping may have writes that we have not seen. To fill a hole, it must have read that. */
+    /*
+     * A mapping may have filled a hole without our knowing yet, so then we admit to none. Another
+     * handle may have one, and this handle may if the kernel has read a hole in order to map it.
+     */
     if (node_opens(node) > 1 || (file->fh & HANDLE_WRITES && node_is(node, NODE_SHOWED_HOLES)))
         found = hole ? size : offset;
     if (offset < 0 || offset >= size || (!hole && found == size))

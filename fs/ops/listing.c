@@ -1,5 +1,6 @@
 /* Reading directories. The kernel never caches a listing, since it would not time one out. */
 #include "fs/fs.h"
+#include "fs/ops/ops.h"
 
 /* One reply in the making. */
 struct page {
@@ -34,7 +35,7 @@ static int fill(struct page *page, struct node *directory, uint64_t *position)
 {
     struct store *store = fs_of(page->request)->store;
     struct node *parent = node_parent(directory);
-    const struct dentry *entry;
+    const struct dentry *dentry;
     int error;
 
     if (*position < 1 && !add(page, ".", directory, 1))
@@ -42,8 +43,8 @@ static int fill(struct page *page, struct node *directory, uint64_t *position)
     if (*position < 2 && !add(page, "..", parent ? parent : directory, 2))
         return 0;
     do
-        error = store_list(store, directory, position, &entry);
-    while (entry && add(page, dentry_name(entry), dentry_node(entry), *position));
+        error = store_list(store, directory, position, &dentry);
+    while (dentry && add(page, dentry_name(dentry), dentry_node(dentry), *position));
     return error;
 }
 
@@ -58,7 +59,7 @@ static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, b
         fuse_reply_err(request, ENOMEM);
         return;
     }
-    uint64_t *position = &fs_of(request)->requests.current->progress;
+    uint64_t *position = &request_state(fs_of(request))->progress;
     if (*position == 0)
         *position = (uint64_t)offset;
 

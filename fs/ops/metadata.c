@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "fs/fs.h"
+#include "fs/ops/ops.h"
+#include "fs/reply.h"
 
 #define BLOCK_BYTES 4096
 
@@ -84,7 +86,7 @@ static void op_setxattr(fuse_req_t request, fuse_ino_t id, const char *name, con
                           ? store_set_attribute(store, node, name, value, length, flags)
                           : -EPERM;
     if (error != -EAGAIN)
-        hold_end(request, id);
+        retry_end(request, id);
     reply_status(request, error);
 }
 

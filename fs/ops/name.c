@@ -1,5 +1,8 @@
 /* Operations on names: looking up, making, linking, renaming and removing. */
+#include "fs/control/users.h"
 #include "fs/fs.h"
+#include "fs/ops/ops.h"
+#include "fs/reply.h"
 
 static void reply_entry(fuse_req_t request, int error, struct node *node)
 {
@@ -20,7 +23,7 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name
     struct node *node = NULL;
     bool may_revive = false;
     const int error = node_fixture(parent)
-                          ? control_lookup(request, parent, name, &node)
+                          ? users_lookup(request, parent, name, &node)
                           : store_lookup(fs_of(request)->store, parent, name, &node, &may_revive);
     if (error == -ENOENT && !may_revive) {
         fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = lease_for_miss()});
@@ -30,7 +33,7 @@ static void op_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name
         fuse_reply_err(request, -error);
         return;
     }
-    hold_found(request, node);
+    retry_note_found(request, node);
     const struct fuse_entry_param entry = lease_entry(fs_of(request), node);
     if (fuse_reply_entry(request, &entry) == 0)
         store_reference(node, entry.entry_timeout > 0);
@@ -57,8 +60,8 @@ static void make(fuse_req_t request, fuse_ino_t parent_id, const char *name, str
     struct node *node = NULL;
     spec.uid = fuse_req_ctx(request)->uid;
     spec.gid = fuse_req_ctx(request)->gid;
-    /* Only a close clears a staging place, so nothing may be made there without an open. */
-    const int error = node_fixture(parent) || control_reserves(request, name)
+    /* Only a close clears a staging directory, so nothing may be made there without an open. */
+    const int error = node_fixture(parent) || users_reserve(request, name)
                           ? -EPERM
                           : store_create(fs_of(request)->store, parent, name, &spec, &node);
     reply_entry(request, error, node);
@@ -101,7 +104,7 @@ static void op_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent_id, con
 
     if (node)
         reply_entry(request,
-                    control_reserves(request, name)
+                    users_reserve(request, name)
                         ? -EPERM
                         : store_link(fs_of(request)->store, node, parent, name),
                     node);
@@ -112,7 +115,7 @@ static void op_unlink(fuse_req_t request, fuse_ino_t parent_id, const char *name
     struct node *parent = resolve(request, parent_id);
     if (!parent)
         return;
-    hold_end(request, 0);
+    retry_end(request, 0);
     reply_status(request, store_unlink(fs_of(request)->store, parent, name));
 }
 
@@ -132,8 +135,8 @@ static void op_rename(fuse_req_t request, fuse_ino_t from_id, const char *from_n
 
     if (!to)
         return;
-    if (control_reserves(request, to_name) ||
-        (flags & RENAME_EXCHANGE && control_reserves(request, from_name)))
+    if (users_reserve(request, to_name) ||
+        (flags & RENAME_EXCHANGE && users_reserve(request, from_name)))
         fuse_reply_err(request, EPERM);
     else
         reply_status(request, store_rename(store, from, from_name, to, to_name, flags));

@@ -1,4 +1,5 @@
-/* The thread that writes changes behind to the database. It lets go of the lock for all its I/O. */
+#include "fs/background/writer.h"
+
 #include "common/report.h"
 #include "fs/fs.h"
 
@@ -11,19 +12,19 @@
 /* A read changes only a key's rank, so reads are saved at leisure: this many in each sweep. */
 #define USES_PER_SWEEP 16384
 
-/* How far writers may get ahead of a round before they are held to half its speed. */
+/* How far writers may get ahead of a round before they are slowed to half its speed. */
 #define ALLOWANCE_BYTES (16 << 20)
 #define LONGEST_DELAY   SECOND
 
 static void finish_sweep(struct fs *fs)
 {
-    while (persist_sweep_next(fs->writer.persist, fs->store))
+    while (persist_sweep_next(database_of(fs), fs->store))
         fs_yield(fs);
 }
 
 static void sweep(struct fs *fs, uint64_t uses)
 {
-    persist_begin_sweep(fs->writer.persist, fs->store, uses);
+    persist_begin_sweep(database_of(fs), fs->store, uses);
     finish_sweep(fs);
 }
 
@@ -31,7 +32,7 @@ static void sweep(struct fs *fs, uint64_t uses)
  */
 static int save_batch(struct fs *fs)
 {
-    struct persist *persist = fs->writer.persist;
+    struct persist *persist = database_of(fs);
     int more;
 
     /* Gathering outruns any stream of changes, so a round ends once what is left fits a batch. */
@@ -39,12 +40,12 @@ static int save_batch(struct fs *fs)
            !persist_has_full_batch(persist))
         fs_yield(fs);
 
-    fs_leave(fs);
+    fs_unlock(fs);
     const int error = more < 0 ? more : persist_write(persist, !more);
     if (error)
         (void)persist_abort(persist); /* Closing the file would undo it too. */
-    fs_enter(fs);
-    return error ?: more;
+    fs_lock(fs);
+    return error ? error : more;
 }
 
 /* One round. `progress` may be null. */
@@ -54,6 +55,7 @@ static int save(struct fs *fs, struct progress *progress)
     const struct backlog before = persist_backlog(fs->store);
     int result;
 
+    writer->is_in_round = true;
     writer->round_start_ns = writer->paced_until_ns = fs->now.boot_ns;
     writer->paced_bytes = before.owed_bytes + ALLOWANCE_BYTES;
     while ((result = save_batch(fs)) > 0) {
@@ -61,12 +63,12 @@ static int save(struct fs *fs, struct progress *progress)
             progress_show(progress, "saving", before.nodes - persist_backlog(fs->store).nodes,
                           before.nodes);
     }
-    if (result == 0 && persist_round_bytes(writer->persist) > 0) {
+    if (result == 0 && persist_round_bytes(database_of(fs)) > 0) {
         writer->counters.persist_commits++;
         writer->counters.persist_last_commit_ms = (uint64_t)(fs->now.wall_ns / MILLISECOND);
     }
-    persist_settle(writer->persist, fs->store, result);
-    writer->round_start_ns = NEVER;
+    persist_settle(database_of(fs), fs->store, result);
+    writer->is_in_round = false;
     finish_sweep(fs);
     return result;
 }
@@ -77,46 +79,78 @@ int writer_save_all(struct fs *fs, struct progress *progress)
     return save(fs, progress);
 }
 
-void writer_explain(const struct writer *writer, char text[static CONTROL_ERROR_SIZE])
+bool writer_has_started(const struct fs *fs)
 {
-    snprintf(text, CONTROL_ERROR_SIZE, "%s%s",
-             writer->save_error ? "" : "all is saved, but removed values are not wiped: ",
-             persist_explain(writer_error(writer)));
+    return fs->writer.has_started;
 }
 
-static void record(struct writer *writer, int *latest, int error)
+bool writer_is_in_round(const struct fs *fs)
 {
-    const int before = writer_error(writer);
+    return fs->writer.is_in_round;
+}
+
+uint64_t writer_channel(const struct fs *fs)
+{
+    return (uintptr_t)&fs->writer;
+}
+
+bool writer_has_served(const struct fs *fs, uint64_t ticket, int *error)
+{
+    if (ticket > fs->writer.tickets_served)
+        return false;
+    *error = fs->writer.save_error;
+    return true;
+}
+
+int writer_error(const struct fs *fs)
+{
+    return fs->writer.save_error ? fs->writer.save_error : fs->writer.wipe_error;
+}
+
+void writer_explain(const struct fs *fs, char text[static CONTROL_ERROR_SIZE])
+{
+    snprintf(text, CONTROL_ERROR_SIZE, "%s%s",
+             fs->writer.save_error ? "" : "all is saved, but removed values are not wiped: ",
+             persist_explain(writer_error(fs)));
+}
+
+/* Notes how a save or a wipe went, and logs it if that is news. */
+static void record(struct fs *fs, int *latest, int error)
+{
+    struct writer *writer = &fs->writer;
+    const int before = writer_error(fs);
     char text[CONTROL_ERROR_SIZE];
 
     *latest = error;
     writer->counters.persist_errors += error != 0;
     if (error && !before) {
-        writer_explain(writer, text);
-        report("cannot save to %s: %s", writer->path, text);
-    } else if (before && !writer_error(writer)) {
-        report("saving to %s works again", writer->path);
+        writer_explain(fs, text);
+        report("cannot save to %s: %s", database_path(fs), text);
+    } else if (before && !writer_error(fs)) {
+        report("saving to %s works again", database_path(fs));
     }
 }
 
-static void wipe(struct fs *fs)
+static void wipe_disk(struct fs *fs)
 {
-    fs_leave(fs);
-    const int error = persist_wipe(fs->writer.persist);
-    fs_enter(fs);
-    record(&fs->writer, &fs->writer.wipe_error, error);
+    fs_unlock(fs);
+    const int error = persist_wipe(database_of(fs));
+    fs_lock(fs);
+    record(fs, &fs->writer.wipe_error, error);
 }
 
-/* SQLite must read its pages again afterwards, so a stream of fsyncs does this only now and then.
+/*
+ * Wipes the copies of values that SQLite has cached. It must read its pages again afterwards, so a
+ * stream of fsyncs does this only now and then.
  */
-static void forget(struct fs *fs)
+static void wipe_memory(struct fs *fs)
 {
-    if (fs->now.boot_ns < fs->writer.forget_ns)
+    if (fs->now.boot_ns < fs->writer.memory_wipe_ns)
         return;
-    fs->writer.forget_ns = fs->now.boot_ns + ROUND_PERIOD;
-    fs_leave(fs);
-    persist_forget(fs->writer.persist);
-    fs_enter(fs);
+    fs->writer.memory_wipe_ns = fs->now.boot_ns + ROUND_PERIOD;
+    fs_unlock(fs);
+    persist_forget(database_of(fs));
+    fs_lock(fs);
 }
 
 static void work(struct fs *fs)
@@ -132,16 +166,16 @@ static void work(struct fs *fs)
         reaper_purge(fs); /* A dead key that nobody asks for must leave the disk all the same. */
         sweep(fs, USES_PER_SWEEP);
     }
-    record(writer, &writer->save_error, saves_all ? writer_save_all(fs, NULL) : save(fs, NULL));
+    record(fs, &writer->save_error, saves_all ? writer_save_all(fs, NULL) : save(fs, NULL));
     if (saves_all) /* so that an unmount has little left to wait for */
-        wipe(fs);
+        wipe_disk(fs);
     writer->tickets_served = ticket;
-    park_release(fs, fs->now.boot_ns);
+    requests_wake(fs, writer_channel(fs));
 
     /* A failed round must give back the disk that it filled. */
-    if (!saves_all && (sweeps || writer_error(writer)))
-        wipe(fs);
-    forget(fs);
+    if (!saves_all && (sweeps || writer_error(fs)))
+        wipe_disk(fs);
+    wipe_memory(fs);
 }
 
 static void *write_behind(void *context)
@@ -149,16 +183,16 @@ static void *write_behind(void *context)
     struct fs *fs = context;
     struct writer *writer = &fs->writer;
 
-    for (fs_enter(fs);;) {
+    for (fs_lock(fs);;) {
         const bool is_asked = writer->tickets > writer->tickets_served;
         if (writer->stopping && !is_asked)
             break;
         if (!is_asked)
-            fs_wait(fs, &writer->wake, writer_error(writer) ? 4 * ROUND_PERIOD : ROUND_PERIOD);
+            fs_wait(fs, &writer->wake, writer_error(fs) ? 4 * ROUND_PERIOD : ROUND_PERIOD);
         if (!writer->stopping || writer->tickets > writer->tickets_served)
             work(fs);
     }
-    fs_leave(fs);
+    fs_unlock(fs);
     return NULL;
 }
 
@@ -166,11 +200,12 @@ int writer_start(struct fs *fs)
 {
     struct writer *writer = &fs->writer;
 
-    if (!writer->persist)
+    if (!database_of(fs))
         return 0;
-    const int error = persist_accept(writer->persist);
+    const int error = persist_accept(database_of(fs));
     if (error)
-        return report("cannot use %s: %s", writer->path, persist_explain(error));
+        return report("cannot use %s: %s", database_path(fs), persist_explain(error));
+    writer->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     if ((errno = pthread_create(&writer->thread, NULL, write_behind, fs)) != 0)
         return report("cannot start saving: %m");
     writer->has_started = true;
@@ -189,11 +224,11 @@ void writer_stop(struct fs *fs)
 
     if (!writer->has_started)
         return;
-    persist_begin_closing(writer->persist);
-    fs_enter(fs);
+    persist_begin_closing(database_of(fs));
+    fs_lock(fs);
     writer->stopping = true;
     wake(writer);
-    fs_leave(fs);
+    fs_unlock(fs);
     if ((errno = pthread_join(writer->thread, NULL)) != 0)
         report("cannot stop saving: %m");
 }
@@ -214,14 +249,14 @@ int64_t writer_pace(struct fs *fs)
 {
     struct writer *writer = &fs->writer;
 
-    if (writer->round_start_ns == NEVER)
+    if (!writer->is_in_round)
         return 0;
     const uint64_t owed_bytes = persist_backlog(fs->store).owed_bytes;
     if (owed_bytes <= writer->paced_bytes)
         return 0;
 
     const double ns_per_byte = (double)(fs->now.boot_ns - writer->round_start_ns) /
-                               (double)(persist_paid_bytes(writer->persist) + LARGEST_TRANSFER);
+                               (double)(persist_paid_bytes(database_of(fs)) + LARGEST_TRANSFER);
     const double delay_ns = 2 * ns_per_byte * (double)(owed_bytes - writer->paced_bytes);
 
     /* The time that the caller spent on its own counts towards its delay. */

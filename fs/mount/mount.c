@@ -1,4 +1,5 @@
-/* Getting onto the mount point, with a one-line reason when that fails, and off it again. */
+#include "fs/mount/mount.h"
+
 #include <linux/mount.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -8,8 +9,11 @@
 #include "common/mountpoint.h"
 #include "common/report.h"
 #include "common/seal.h"
+#include "fs/control/control.h"
 #include "fs/fs.h"
-#include "fs/records.h"
+#include "fs/kernel/init.h"
+#include "fs/mount/records.h"
+#include "fs/ops/ops.h"
 
 static int check_device(void)
 {
@@ -96,7 +100,7 @@ static struct fuse_session *session_new(struct fs *fs)
     struct fuse_session *session = NULL;
     char *list = NULL;
 
-    add_greeting_operations(&operations);
+    add_init_operations(&operations);
     add_name_operations(&operations);
     add_file_operations(&operations);
     add_listing_operations(&operations);
@@ -151,14 +155,14 @@ static int attach_to_sealed(struct fs *fs)
 
     if (seal_lift(fs->path, &seal) != 0)
         return -1;
-    fs->seal_lock = seal_lock(fs->path);
+    fs->mount.seal_lock = seal_lock(fs->path);
     const int result = attach(fs, fs->path);
     seal_restore(seal);
     return result;
 }
 
 /* The lock keeps two daemons from both finding the place free. */
-static int take_place(struct fs *fs)
+static int take_mount_point(struct fs *fs)
 {
     const int lock = directory_lock_parent(fs->path);
     const int result = clear_the_way(fs->path) == 0 ? attach_to_sealed(fs) : -1;
@@ -187,7 +191,7 @@ static int mount_with_records(struct fs *fs, const struct records *records,
         directory_lock(records->directory);
     if (mountpoint_state(fs->path) == MOUNT_LIVE)
         return refuse_to_stack(fs->path);
-    if (prepare(fs) != 0 || take_place(fs) != 0)
+    if (prepare(fs) != 0 || take_mount_point(fs) != 0)
         return -1;
 
     report_adding("");
@@ -229,9 +233,8 @@ void mount_end(struct fs *fs)
 {
     fuse_session_unmount(fs->session);
     fuse_session_destroy(fs->session);
-    free(fs->request.mem);
-    if (fs->seal_lock < 0)
+    if (fs->mount.seal_lock < 0)
         return;
-    close(fs->seal_lock);
+    close(fs->mount.seal_lock);
     seal_remove(fs->path);
 }

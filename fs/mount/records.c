@@ -2,7 +2,7 @@
  * A record is a file named by the hash of its mount point. It holds the mount point, for people to
  * search for, and then each option. All of these end with a NUL, as a path may have any other byte.
  */
-#include "fs/records.h"
+#include "fs/mount/records.h"
 
 #include <errno.h>
 #include <fcntl.h>

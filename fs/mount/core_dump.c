@@ -2,7 +2,7 @@
  * A process that is not dumpable is also closed to its own user, who can then neither debug it nor
  * see its files in /proc. So that is the last resort, where a resource limit will not do.
  */
-#include "fs/core_dump.h"
+#include "fs/mount/core_dump.h"
 
 #include <stdbool.h>
 #include <stdio.h>

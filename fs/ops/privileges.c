@@ -1,7 +1,5 @@
-/*
- * Clearing set-ID bits when a file changes. libfuse before 3.17 does not pass on the flags that ask
- * for it, and may erase them, so they are read from the raw request before it sees that.
- */
+#include "fs/ops/privileges.h"
+
 #include <linux/fuse.h>
 
 #include "fs/fs.h"
@@ -51,7 +49,7 @@ static bool is_in_group(fuse_req_t request, gid_t group)
 void privileges_drop(fuse_req_t request, struct node *node)
 {
     struct fs *fs = fs_of(request);
-    const enum privilege_rule rule = fs->requests.current->privilege_rule;
+    const enum privilege_rule rule = request_state(fs)->privilege_rule;
     const uid_t caller = fuse_req_ctx(request)->uid;
 
     if (!(node_mode(node) & (S_ISUID | S_ISGID)) || S_ISDIR(node_mode(node)) ||
@@ -65,5 +63,5 @@ void privileges_drop(fuse_req_t request, struct node *node)
     const mode_t mode = node_mode(node) & ~(mode_t)(S_ISUID | (keeps_group ? 0 : S_ISGID));
     if (mode != node_mode(node) &&
         store_change(fs->store, node, &(struct metadata_change){.mode = &mode}) == 0)
-        lease_revoke_attributes(fs, node);
+        notify_invalidate_attributes(fs, node);
 }

@@ -1,4 +1,5 @@
-/* persist= at the daemon's start and end: finding the file, loading it, and the last save. */
+#include "fs/background/database.h"
+
 #include <inttypes.h>
 #include <libgen.h>
 #include <signal.h>
@@ -48,62 +49,74 @@ static bool watch(void *context, const char *job, uint64_t done, uint64_t total)
     return !is_asked_to_stop();
 }
 
-int saving_load(struct fs *fs)
+int database_load(struct fs *fs)
 {
-    struct writer *writer = &fs->writer;
+    struct database *database = &fs->database;
     const char *given = fs->options.persist_path;
 
     if (!*given)
         return 0;
-    if (resolve_file(given, writer->path) != 0)
+    if (resolve_file(given, database->path) != 0)
         return report("cannot use %s: %m%s", given, errno == ENOENT ? "; make its directory" : "");
-    if (is_inside(writer->path, fs->path))
-        return report("cannot use %s: it is inside the mount; name a file outside %s", writer->path,
-                      fs->path);
+    if (is_inside(database->path, fs->path))
+        return report("cannot use %s: it is inside the mount; name a file outside %s",
+                      database->path, fs->path);
 
     struct progress progress = progress_begin();
     const struct watcher watcher = {watch, &progress};
-    int error = persist_open(writer->path, &watcher, &writer->persist);
+    int error = persist_open(database->path, &watcher, &database->persist);
 
-    fs_enter(fs);
-    error = error ?: persist_load(writer->persist, fs->store, &watcher);
-    fs_leave(fs);
+    fs_lock(fs);
+    if (!error)
+        error = persist_load(database->persist, fs->store, &watcher);
+    fs_unlock(fs);
     progress_end(&progress);
     if (error)
-        return report("cannot use %s: %s", writer->path, persist_explain(error));
+        return report("cannot use %s: %s", database->path, persist_explain(error));
 
-    const char *loss = persist_explain_loss(writer->persist);
+    const char *loss = persist_explain_loss(database->persist);
     if (loss)
-        report("%s was loaded, but %s", writer->path, loss);
+        report("%s was loaded, but %s", database->path, loss);
 
     const uint64_t evicted = store_counters(fs->store)->evicted;
     if (evicted > 0 && !fs->options.has_given_size) /* A forgotten option must not cost keys. */
         return report("cannot use %s: it holds more than the default size; give size=",
-                      writer->path);
+                      database->path);
     if (evicted > 0)
-        report("%s is larger than size=, so %" PRIu64 " of its keys were evicted", writer->path,
+        report("%s is larger than size=, so %" PRIu64 " of its keys were evicted", database->path,
                evicted);
     return 0;
 }
 
-int saving_finish(struct fs *fs, bool were_files_closed)
+int database_close(struct fs *fs, bool were_files_closed)
 {
-    struct writer *writer = &fs->writer;
+    struct database *database = &fs->database;
     int error = 0;
 
-    if (!writer->persist)
+    if (!database->persist)
         return 0;
-    if (writer->has_started) {
+    if (writer_has_started(fs)) {
         struct progress progress = progress_begin();
 
-        fs_enter(fs);
+        fs_lock(fs);
         persist_prepare_last_round(fs->store, were_files_closed);
         error = writer_save_all(fs, &progress);
-        fs_leave(fs);
+        fs_unlock(fs);
         progress_end(&progress);
     }
-    const int close_error = persist_close(writer->persist, !error);
-    writer->persist = NULL;
-    error = error ?: close_error;
-    return error ? report("cannot save to %s: %s", writer->path, persist_explain(error)) : 0;
+    const int close_error = persist_close(database->persist, !error);
+    database->persist = NULL;
+    if (!error)
+        error = close_error;
+    return error ? report("cannot save to %s: %s", database->path, persist_explain(error)) : 0;
+}
+
+struct persist *database_of(const struct fs *fs)
+{
+    return fs->database.persist;
+}
+
+const char *database_path(const struct fs *fs)
+{
+    return fs->database.path;
 }

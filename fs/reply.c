@@ -1,7 +1,5 @@
-/*
- * Replies that wait: for the kernel's leases to run out, for the writer to catch up, or for a
- * commit. The change has been made, so as on a disk an interrupt does not cut the wait short.
- */
+#include "fs/reply.h"
+
 #include "fs/fs.h"
 
 enum reply_kind {
@@ -13,7 +11,7 @@ enum reply_kind {
     REPLY_CREATED,
 };
 
-struct parked_reply {
+struct reply {
     fuse_req_t request;
     enum reply_kind kind;
     int error;
@@ -24,11 +22,10 @@ struct parked_reply {
     int64_t leases_end_ns;
     int64_t paced_until_ns; /* or until the writer's round ends */
     uint64_t ticket;        /* see writer_ask; or 0 */
-    struct parked_reply *prev, *next;
 };
 
 /* The kernel keeps no reference to a node from a reply that did not reach it. */
-static void send_name(const struct parked_reply *reply)
+static void send_name(const struct reply *reply)
 {
     struct store *store = fs_of(reply->request)->store; /* The reply frees the request. */
     const int error = reply->kind == REPLY_CREATED
@@ -38,7 +35,7 @@ static void send_name(const struct parked_reply *reply)
         store_forget(store, reply->entry.ino, 1);
 }
 
-static void send_reply(const struct parked_reply *reply)
+static void send_reply(const struct reply *reply)
 {
     if (reply->error || reply->kind == REPLY_STATUS)
         fuse_reply_err(reply->request, -reply->error);
@@ -52,50 +49,62 @@ static void send_reply(const struct parked_reply *reply)
         send_name(reply);
 }
 
-static int64_t due_time(const struct fs *fs, const struct parked_reply *reply)
+/* The errors that fsync is known to give. */
+static int sync_error(int error)
 {
-    if (reply->ticket > fs->writer.tickets_served)
-        return NEVER;
-    return MAX(reply->leases_end_ns,
-               fs->writer.round_start_ns == NEVER ? 0 : reply->paced_until_ns);
+    return error == 0 || error == -ENOSPC || error == -EDQUOT ? error : -EIO;
 }
 
-/* Out of memory: stalling the mount is better than showing a dead key. */
-static void reply_without_parking(struct parked_reply *reply)
+/* If the reply cannot be kept, stalling the mount is better than showing a dead key. */
+static void send_without_delay(struct reply *reply)
 {
     const struct timespec due = time_to_timespec(reply->leases_end_ns);
 
     while (clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &due, NULL) == EINTR)
         continue;
-    reply->error = reply->ticket ? -ENOMEM : reply->error;
+    if (reply->ticket)
+        reply->error = -ENOMEM;
     send_reply(reply);
 }
 
-/* An open changes nothing that a round must wait for, unless it truncates. */
-static bool is_paced(const struct parked_reply *reply)
+static void send_when_due(fuse_req_t request, const void *context)
 {
-    return reply->kind != REPLY_OPENED || reply->file.flags & O_TRUNC;
-}
+    const struct fs *fs = fs_of(request);
+    struct reply reply = *(const struct reply *)context;
 
-static void reply_in_time(struct parked_reply reply)
-{
-    struct fs *fs = fs_of(reply.request);
-
-    reply.leases_end_ns = fs->reply_after_ns;
-    reply.paced_until_ns = is_paced(&reply) ? writer_pace(fs) : 0;
-    if (due_time(fs, &reply) <= fs->now.boot_ns) {
+    if (reply.ticket && writer_has_served(fs, reply.ticket, &reply.error)) {
+        reply.error = sync_error(reply.error);
+        reply.ticket = 0;
+    }
+    const int64_t paced_until_ns = writer_is_in_round(fs) ? reply.paced_until_ns : 0;
+    const int64_t due_ns = reply.ticket ? NEVER : MAX(reply.leases_end_ns, paced_until_ns);
+    if (due_ns <= fs->now.boot_ns) {
         send_reply(&reply);
         return;
     }
-    /* A lease that started late would end late. */
+    /* A lease starts when the reply arrives, so one that was worked out earlier would end late. */
     reply.entry.attr_timeout = reply.entry.entry_timeout = 0;
-    struct parked_reply *parked = malloc(sizeof *parked);
-    if (!parked) {
-        reply_without_parking(&reply);
-        return;
-    }
-    *parked = reply;
-    DL_APPEND(fs->parked, parked);
+    if (!request_delay(request, writer_channel(fs), due_ns, send_when_due, &reply, sizeof reply))
+        send_without_delay(&reply);
+}
+
+static void reply_in_time(struct reply reply)
+{
+    struct fs *fs = fs_of(reply.request);
+    /* An open changes nothing that a round must wait for, unless it truncates. */
+    const bool is_paced = reply.kind != REPLY_OPENED || reply.file.flags & O_TRUNC;
+
+    reply.leases_end_ns = request_state(fs)->reply_after_ns;
+    reply.paced_until_ns = is_paced ? writer_pace(fs) : 0;
+    send_when_due(reply.request, &reply);
+}
+
+void reply_error(fuse_req_t request, int error)
+{
+    if (error == -EAGAIN)
+        request_yield(request);
+    else
+        fuse_reply_err(request, -error);
 }
 
 void reply_status(fuse_req_t request, int error)
@@ -103,43 +112,43 @@ void reply_status(fuse_req_t request, int error)
     if (error == -EAGAIN)
         request_yield(request);
     else
-        reply_in_time((struct parked_reply){.request = request, .error = error});
+        reply_in_time((struct reply){.request = request, .error = error});
 }
 
 void reply_opened(fuse_req_t request, const struct fuse_file_info *file)
 {
-    reply_in_time((struct parked_reply){.request = request, .kind = REPLY_OPENED, .file = *file});
+    reply_in_time((struct reply){.request = request, .kind = REPLY_OPENED, .file = *file});
 }
 
 void reply_changed(fuse_req_t request, const struct node *node)
 {
-    reply_in_time((struct parked_reply){
+    reply_in_time((struct reply){
         .request = request, .kind = REPLY_CHANGED, .entry = lease_entry(fs_of(request), node)});
 }
 
 void reply_made(fuse_req_t request, struct node *node, const struct fuse_entry_param *entry,
                 const struct fuse_file_info *file)
 {
-    struct parked_reply reply = {.request = request, .kind = REPLY_NAMED, .entry = *entry};
+    struct reply reply = {.request = request, .kind = REPLY_NAMED, .entry = *entry};
 
     if (file) {
         reply.kind = REPLY_CREATED;
         reply.file = *file;
     }
     store_reference(node, entry->entry_timeout > 0);
-    fs_of(request)->reply_after_ns = 0; /* A new name waits only for the writer. */
+    request_state(fs_of(request))->reply_after_ns = 0; /* A new name has no lease to outwait. */
     reply_in_time(reply);
 }
 
 void reply_written(fuse_req_t request, size_t length, uint64_t ticket)
 {
-    reply_in_time((struct parked_reply){
+    reply_in_time((struct reply){
         .request = request, .kind = REPLY_WRITTEN, .written = length, .ticket = ticket});
 }
 
 void reply_saved(fuse_req_t request, uint64_t ticket)
 {
-    reply_in_time((struct parked_reply){.request = request, .ticket = ticket});
+    reply_in_time((struct reply){.request = request, .ticket = ticket});
 }
 
 static void send_parts(void *request, const struct iovec *parts, int count)
@@ -150,33 +159,4 @@ static void send_parts(void *request, const struct iovec *parts, int count)
 void reply_contents(fuse_req_t request, const struct node *node, uint64_t offset, size_t length)
 {
     store_read(node, offset, length, send_parts, request);
-}
-
-/* The errors that fsync is known to give. */
-static int sync_error(int error)
-{
-    return error == 0 || error == -ENOSPC || error == -EDQUOT ? error : -EIO;
-}
-
-int64_t park_release(struct fs *fs, int64_t now_ns)
-{
-    int64_t next_due_ns = NEVER;
-    struct parked_reply *parked;
-    struct parked_reply *next;
-
-    DL_FOREACH_SAFE (fs->parked, parked, next) {
-        if (parked->ticket && parked->ticket <= fs->writer.tickets_served) {
-            parked->error = sync_error(fs->writer.save_error);
-            parked->ticket = 0;
-        }
-        const int64_t due_ns = due_time(fs, parked);
-        if (due_ns > now_ns) {
-            next_due_ns = MIN(next_due_ns, due_ns);
-            continue;
-        }
-        send_reply(parked);
-        DL_DELETE(fs->parked, parked);
-        free(parked);
-    }
-    return next_due_ns;
 }

@@ -1,7 +1,5 @@
-/*
- * Keeping the daemon's memory near what the store uses. The allocator is told never to return pages
- * by itself, which it would do in the middle of a request; the reaper does it, outside the lock.
- */
+#include "fs/background/memory.h"
+
 #include <jemalloc/jemalloc.h>
 #include <unistd.h>
 
@@ -23,7 +21,10 @@
 /* More extents than a request can write. It has been answered, so its caller does not wait. */
 #define WIPES_PER_REQUEST 20
 
-/* A thread's cache would hand a moved allocation its neighbour's old place. */
+/*
+ * jemalloc reads its options from this. The per-thread cache is off because it would defeat
+ * compaction: each allocation that is moved would get the address that the last one gave up.
+ */
 const char *malloc_conf = "narenas:1,tcache:false,dirty_decay_ms:-1,muzzy_decay_ms:0,"
                           "lg_extent_max_active_fit:20,thp:never";
 
@@ -83,9 +84,9 @@ void memory_tend(struct fs *fs)
     struct memory *memory = &fs->memory;
     const uint64_t freed_bytes = memory->freed_at_look = store_freed_bytes(fs->store);
 
-    fs_leave(fs);
+    fs_unlock(fs);
     const uint64_t scattered_bytes = purge();
-    fs_enter(fs);
+    fs_lock(fs);
 
     /* Moving all that is in use must pay for itself, and must not follow the last move at once. */
     const uint64_t worthwhile = store_counters(fs->store)->used_bytes / 16 + 2 * MEBIBYTE;

@@ -1,11 +1,11 @@
-/*
- * The readers of .ttlfs/events. Each has a buffer of lines. Once that is full, events are only
- * counted until it has been read empty, so a reader that stalls costs next to nothing.
- */
+#include "fs/control/events.h"
+
 #include <inttypes.h>
 #include <stdio.h>
+#include <utlist.h>
 
 #include "common/text/escape.h"
+#include "common/text/parse.h"
 #include "fs/fs.h"
 
 #define BUFFER_BYTES (4 << 20)
@@ -26,7 +26,7 @@ struct event_reader *events_open(struct fs *fs)
     if (!reader)
         return NULL;
     *reader = (struct event_reader){0};
-    DL_APPEND(fs->readers, reader);
+    DL_APPEND(fs->events.readers, reader);
     return reader;
 }
 
@@ -46,10 +46,10 @@ static void append(struct event_reader *reader, const char *line, size_t length)
 }
 
 /* Returns null if memory ran out. */
-static char *format_line(const struct fs *fs, enum cause cause, const struct dentry *entry,
+static char *format_line(const struct fs *fs, enum cause cause, const struct dentry *dentry,
                          size_t *length)
 {
-    char *path = store_path(entry);
+    char *path = store_path(dentry);
     char *line = path ? malloc(2 * TIME_TEXT_SIZE + ESCAPED_SIZE(strlen(path))) : NULL;
 
     if (line) {
@@ -63,18 +63,17 @@ static char *format_line(const struct fs *fs, enum cause cause, const struct den
     return line;
 }
 
-void events_publish(void *context, enum cause cause, const struct dentry *entry)
+void events_publish(const struct fs *fs, enum cause cause, const struct dentry *dentry)
 {
-    const struct fs *fs = context;
     struct event_reader *reader;
     char *line = NULL;
     size_t length = 0;
 
-    DL_FOREACH (fs->readers, reader) {
+    DL_FOREACH (fs->events.readers, reader) {
         if (reader->has_ended)
             continue;
         if (!line && !reader->lost)
-            line = format_line(fs, cause, entry, &length);
+            line = format_line(fs, cause, dentry, &length);
         append(reader, line, length);
     }
     free(line);
@@ -126,7 +125,7 @@ bool events_poll(struct event_reader *reader, struct fuse_pollhandle *waiter)
 static void wake(struct fs *fs, struct event_reader *reader)
 {
     if (reader->has_waiting_reads)
-        requests_wake(&fs->requests, (uintptr_t)reader);
+        requests_wake(fs, (uintptr_t)reader);
     reader->has_waiting_reads = false;
     if (reader->poller) {
         (void)fuse_lowlevel_notify_poll(reader->poller); /* It fails only as the mount goes. */
@@ -137,7 +136,7 @@ static void wake(struct fs *fs, struct event_reader *reader)
 
 void events_deliver(struct fs *fs)
 {
-    for (struct event_reader *reader = fs->readers; reader; reader = reader->next) {
+    for (struct event_reader *reader = fs->events.readers; reader; reader = reader->next) {
         if (is_readable(reader))
             wake(fs, reader);
     }
@@ -148,13 +147,13 @@ int events_count(const struct fs *fs)
     const struct event_reader *reader;
     int count;
 
-    DL_COUNT(fs->readers, reader, count);
+    DL_COUNT(fs->events.readers, reader, count);
     return count;
 }
 
 int events_end(struct fs *fs)
 {
-    for (struct event_reader *reader = fs->readers; reader; reader = reader->next)
+    for (struct event_reader *reader = fs->events.readers; reader; reader = reader->next)
         reader->has_ended = true;
     events_deliver(fs);
     return events_count(fs);
@@ -164,6 +163,12 @@ void events_close(struct fs *fs, struct event_reader *reader)
 {
     if (reader->poller)
         fuse_pollhandle_destroy(reader->poller);
-    DL_DELETE(fs->readers, reader);
+    DL_DELETE(fs->events.readers, reader);
     free(reader);
+}
+
+void events_free(struct fs *fs)
+{
+    while (fs->events.readers)
+        events_close(fs, fs->events.readers);
 }

@@ -1,14 +1,14 @@
-/* The background thread: it removes dead keys, and gives freed memory back to the system. */
+#include "fs/background/reaper.h"
+
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "common/report.h"
 #include "fs/fs.h"
 
-/* The longest that it keeps requests waiting, its pause to let them through, and a job's turn. */
-#define SLICE (250 * MICROSECOND)
-#define PAUSE (50 * MICROSECOND)
-#define TURN  (4 * SLICE)
+#define SLICE (250 * MICROSECOND) /* the longest that it keeps the lock */
+#define PAUSE (50 * MICROSECOND)  /* between slices, to let requests through */
+#define TURN  (4 * SLICE)         /* of one job, before the next has its own */
 
 /*
  * Sampling takes a quarter of the time at most. That is spread out, since the kernel frees the
@@ -30,8 +30,8 @@ void reaper_reschedule(struct fs *fs)
     struct reaper *reaper = &fs->reaper;
     int64_t wake_ns = NEVER;
 
-    if (reaper->is_sampling || reaper->is_purging || tune_is_pending(fs) ||
-        memory_needs_tending(fs) || fs->large_notices)
+    if (reaper->is_sampling || reaper->is_purging || settings_are_changing(fs) ||
+        memory_needs_tending(fs) || notify_has_large(fs))
         wake_ns = 0;
     else if (fs->options.expiry == EXPIRY_SAMPLE)
         wake_ns = reaper->round_ns;
@@ -71,12 +71,10 @@ static bool work_a_slice(struct fs *fs, bool (*step)(struct fs *))
 {
     bool has_more;
 
-    fs->reaper.is_working = true;
     do
         has_more = step(fs);
-    while (has_more && fs->notices.count < NOTICE_BATCH / 2 &&
+    while (has_more && !notify_has_collected_enough(fs) &&
            clock_boot_ns() < fs->now.boot_ns + SLICE);
-    fs->reaper.is_working = false;
     return has_more;
 }
 
@@ -92,22 +90,20 @@ static bool take_turn(struct fs *fs, bool (*step)(struct fs *), int rest_ratio)
     while (has_more && fs->now.boot_ns < end_ns && !fs->reaper.stopping) {
         const int64_t start_ns = fs->now.boot_ns;
 
+        notify_begin_collecting(fs);
         has_more = work_a_slice(fs, step);
-        if (!has_more && fs->notices.count == 0)
+        const struct notices notices = notify_end_collecting(fs);
+        if (!has_more && notices.count == 0)
             break;
-
-        /* Dropping inodes and pages is most of the work, and requests need not wait for it. */
-        struct notices notices = fs->notices;
-        fs->notices.count = 0;
-        fs_leave(fs);
-        lease_send_notices(fs, &notices);
+        fs_unlock(fs);
+        notify_send(fs, &notices);
 
         /* Unlocking alone would not do: this thread would win the lock straight back. */
         const int64_t rest_ns = rest_ratio * (clock_boot_ns() - start_ns);
         const struct timespec rest = time_to_timespec(MAX(rest_ns, PAUSE));
         if (has_more)
             (void)nanosleep(&rest, NULL);
-        fs_enter(fs);
+        fs_lock(fs);
     }
     return has_more;
 }
@@ -117,9 +113,9 @@ static void do_what_is_due(struct fs *fs)
 {
     struct reaper *reaper = &fs->reaper;
 
-    take_turn(fs, tune_step, 0);
+    take_turn(fs, settings_step, 0);
     take_turn(fs, expire_next, 0);
-    take_turn(fs, lease_take_large_notice, 0);
+    take_turn(fs, notify_collect_large, 0);
 
     if (fs->options.expiry == EXPIRY_SAMPLE && fs->now.boot_ns >= reaper->round_ns) {
         const int64_t period_ns = SECOND / fs->options.hz;
@@ -142,13 +138,13 @@ static void *reap(void *context)
 {
     struct fs *fs = context;
 
-    for (fs_enter(fs); !fs->reaper.stopping; fs_enter(fs)) {
+    for (fs_lock(fs); !fs->reaper.stopping; fs_lock(fs)) {
         do_what_is_due(fs);
         if (fs->reaper.stopping)
             break;
         fs->reaper.wake_ns = NEVER;
         reaper_reschedule(fs);
-        fs_leave(fs);
+        fs_unlock(fs);
 
         uint64_t expirations;
         if (read(fs->reaper.timer, &expirations, sizeof expirations) < 0 && errno != EINTR) {
@@ -156,7 +152,7 @@ static void *reap(void *context)
             return NULL;
         }
     }
-    fs_leave(fs);
+    fs_unlock(fs);
     return NULL;
 }
 
@@ -175,14 +171,12 @@ int reaper_start(struct fs *fs)
 
 void reaper_stop(struct fs *fs)
 {
-    fs_enter(fs);
+    fs_lock(fs);
     fs->reaper.stopping = true;
     set_timer(&fs->reaper, 0);
-    fs_leave(fs);
+    fs_unlock(fs);
 
     if ((errno = pthread_join(fs->reaper.thread, NULL)) != 0)
         report("cannot stop background expiry: %m");
-    while (lease_take_large_notice(fs))
-        continue;
     close(fs->reaper.timer);
 }

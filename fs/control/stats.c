@@ -1,0 +1,35 @@
+#include "fs/control/stats.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "common/text/escape.h"
+#include "fs/fs.h"
+
+static void print_persist_stats(const struct fs *fs, FILE *out)
+{
+    const struct persist_counters counters = writer_counters(fs);
+    char error[CONTROL_ERROR_SIZE] = CONTROL_NO_ERROR;
+    char path[ESCAPED_SIZE(PATH_MAX)];
+
+    if (writer_error(fs))
+        writer_explain(fs, error);
+    escape_text(database_path(fs), path);
+    fprintf(out, "persist_file %s\npersist_error %s\n", path, error);
+#define X(name, kind, meaning) fprintf(out, #name " %" PRIu64 "\n", counters.name);
+    PERSIST_COUNTERS(X)
+#undef X
+}
+
+void stats_print(const struct fs *fs, FILE *out)
+{
+    const struct counters counters = store_report(fs->store);
+
+    fprintf(out, "version " TTLFS_VERSION "\npid %d\npid_namespace %" PRId64 "\npolicy %s\n",
+            getpid(), control_pid_namespace(), store_settings(fs->store)->policy->name);
+#define X(name, kind, meaning) fprintf(out, #name " %" PRIu64 "\n", counters.name);
+    STORE_COUNTERS(X)
+#undef X
+    if (database_of(fs))
+        print_persist_stats(fs, out);
+}

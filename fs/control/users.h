@@ -1,0 +1,16 @@
+/*
+ * What each user of a shared mount has to themselves: a lock file and a staging directory in the
+ * control directory, which are made when they are first looked up, and a name for their entries.
+ */
+#pragma once
+
+#include "fs/libfuse.h"
+
+/* Whether the fixture has a name that leads each user to a different node. */
+bool users_is_personal(const struct node *node);
+
+/* Whether the name is reserved for another user than the caller. */
+bool users_reserve(fuse_req_t request, const char *name);
+
+/* As store_lookup, for a parent that is a fixture. */
+int users_lookup(fuse_req_t request, struct node *parent, const char *name, struct node **node);

@@ -1,0 +1,23 @@
+/* Reading the kernel's messages from /dev/fuse. Only the request loop's thread uses this. */
+#pragma once
+
+#include "fs/libfuse.h"
+
+struct device {
+    char *buffer;
+    size_t unwiped_bytes; /* at the start of that */
+    int64_t wipe_ns;      /* when those are to be wiped */
+};
+
+/* Returns 0, or -1 after a report. */
+int device_begin(struct fs *fs);
+void device_end(struct fs *fs);
+
+/*
+ * Reads a message, which is good until the next call, and needs no lock. Returns 1, 0 if there is
+ * none, -ENODEV once the mount has gone, or another negative errno.
+ */
+int device_receive(struct fs *fs, struct fuse_buf *message);
+
+/* Wipes the messages that have been served, if that is due. Returns when it next is, or NEVER. */
+int64_t device_wipe_due(struct fs *fs);

@@ -1,0 +1,25 @@
+/*
+ * Replies that report a change. Almost always they go at once, but they wait if the kernel's leases
+ * must run out first, if the writer must catch up, or for a commit. Errors are the store's.
+ */
+#pragma once
+
+#include "fs/libfuse.h"
+
+/* Both yield in place of a reply if the error is -EAGAIN. The first never waits. */
+void reply_error(fuse_req_t request, int error);
+void reply_status(fuse_req_t request, int error);
+
+void reply_opened(fuse_req_t request, const struct fuse_file_info *file);
+void reply_changed(fuse_req_t request, const struct node *node);
+
+/* For a request that made a name, and opened `file` unless that is null. References the node. */
+void reply_made(fuse_req_t request, struct node *node, const struct fuse_entry_param *entry,
+                const struct fuse_file_info *file);
+
+/* These wait for a ticket from writer_ask too, unless it is 0, and fail if the commit did. */
+void reply_written(fuse_req_t request, size_t length, uint64_t ticket);
+void reply_saved(fuse_req_t request, uint64_t ticket);
+
+/* Sends part of a file or a symbolic link, at once. */
+void reply_contents(fuse_req_t request, const struct node *node, uint64_t offset, size_t length);
