@@ -4,7 +4,8 @@
  * - To clear set-ID bits ourselves. Left to the kernel, that costs a GETXATTR before every write
  *   and truncation.
  * - That a handle which bypasses the page cache may still be mapped (Linux 6.6).
- * - That a long listing does not delay lookups in its directory.
+ * - That a long listing does not delay lookups in its directory. libfuse up to 3.18 accepts this
+ *   wish but does not pass it on, and it alone is not worth patching the reply for.
  */
 #include "fs/kernel/init.h"
 
