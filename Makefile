@@ -100,7 +100,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o
 	$(LINK) -pthread
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(STORE) \
-                 $(call objects,fs/options/*.c cli/child.c cli/io.c \
+                 $(call objects,fs/options/*.c cli/process/*.c \
                    cli/run/entry.c cli/run/input.c)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(FUSE_LIBS) -ljemalloc -lsqlite3 -lm

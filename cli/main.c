@@ -1,6 +1,13 @@
 /* ttlfs: finds the subcommand and runs it. */
-#include "cli/cli.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/arguments/command.h"
+#include "cli/fail.h"
 #include "common/descriptors.h"
+#include "common/protocol.h"
+#include "common/util.h"
 
 /* Each is defined in commands/NAME.c. */
 #define COMMANDS(X)                                                                                \

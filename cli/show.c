@@ -1,9 +1,15 @@
 #include "cli/show.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/fail.h"
+#include "cli/process/environment.h"
 #include "common/text/escape.h"
+#include "common/util.h"
 
 const char *human_bytes(uint64_t bytes, char text[static HUMAN_SIZE])
 {
@@ -45,8 +51,8 @@ bool show_is_for_people(void)
 
 bool show_has_colour(void)
 {
-    return show_is_for_people() && !*(getenv("NO_COLOR") ?: "") &&
-           strcmp(getenv("TERM") ?: "", "dumb") != 0;
+    return show_is_for_people() && !*getenv_or_empty("NO_COLOR") &&
+           strcmp(getenv_or_empty("TERM"), "dumb") != 0;
 }
 
 const char *show_colour(enum colour colour)
@@ -88,7 +94,7 @@ json_t *json_from_text(const char *text)
     return string;
 }
 
-bool show_json(json_t *value)
+bool show_json_and_free(json_t *value)
 {
     const size_t style = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6);
     const bool succeeded = value && json_dumpf(value, stdout, style) == 0;

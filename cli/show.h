@@ -1,4 +1,7 @@
-/* Output for people and for programs. Users' text stays inert in both. */
+/*
+ * Output for people and for programs. Names and other text from users are escaped in both, so that
+ * they cannot control a terminal or break a line.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -23,17 +26,20 @@ enum colour {
     COLOUR_YELLOW,
 };
 
-/* Not off a terminal, nor under NO_COLOR. */
+/* Whether to use colour: only on a terminal that has it, and not under NO_COLOR. */
 bool show_has_colour(void);
 
 /* The sequence that selects it, or "" if there is no colour. */
 const char *show_colour(enum colour colour);
 
-/* Prints as escape_text has it. */
+/* Prints the text with its control characters escaped. */
 void show_escaped(const char *text);
 
 /* A JSON string: the text itself, or if that is not UTF-8, its escaped form. May return null. */
 json_t *json_from_text(const char *text);
 
-/* Prints a value on one line, without the newline, and releases it. False if it is null. */
-bool show_json(json_t *value);
+/*
+ * Prints a value on one line, without the newline, and frees it. Returns false if it is null or
+ * cannot be written.
+ */
+bool show_json_and_free(json_t *value);

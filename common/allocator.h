@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What the allocator spends on a request: its size class. There is no header. */
+/* Returns what the allocator spends on a request, which is its size class: it adds no header. */
 static inline uint64_t allocation_cost(uint64_t bytes)
 {
     return bytes ? nallocx((size_t)bytes, 0) : 0;
@@ -37,17 +37,20 @@ static inline void *realloc_wiped(void *old, size_t old_bytes, size_t new_bytes)
 }
 
 /*
- * Moves an allocation, and returns its new address, or the old one if it is not worth it or memory
- * ran out. The allocator fills its oldest pages first, so moving everything empties the others.
+ * Moves an allocation to fight fragmentation: the allocator fills its oldest pages first, so moving
+ * everything empties the others. Returns the new address, having freed the old one. Returns the old
+ * one if the allocation has pages of its own, or if memory ran out.
  */
 static inline void *relocated(void *old, size_t bytes)
 {
     const size_t has_own_pages = 16384;
-    void *new = old &&bytes < has_own_pages ? malloc(bytes) : NULL;
 
-    if (!new)
+    if (!old || bytes >= has_own_pages)
         return old;
-    memcpy(new, old, bytes);
+    void *moved = malloc(bytes);
+    if (!moved)
+        return old;
+    memcpy(moved, old, bytes);
     free_wiped(old);
-    return new;
+    return moved;
 }

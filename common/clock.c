@@ -21,7 +21,10 @@ void clock_update(struct instant *now)
 {
     int64_t offset_ns = now->wall_ns - now->boot_ns;
 
-    /* Bracket the wall clock, so that being preempted here does not look like a step. */
+    /*
+     * The boot clock is read before and after the wall clock, so that being preempted between two
+     * readings is not taken for a step of the wall clock.
+     */
     const int64_t before_ns = clock_boot_ns();
     const int64_t wall_ns = read_clock(CLOCK_REALTIME);
     const int64_t after_ns = clock_boot_ns();

@@ -14,7 +14,7 @@
 #define HOUR        (60 * MINUTE)
 #define DAY         (24 * HOUR)
 
-/* As a deadline or a duration: none. It sorts after every real one. */
+/* This stands for no deadline, or an endless duration. It sorts after every real one. */
 #define NEVER INT64_MAX
 
 /* One moment, on both clocks. */

@@ -16,35 +16,43 @@
 #define LOCK_PATIENCE (5 * SECOND)
 #define LOCK_RETRY    MILLISECOND
 
-/* Returns 1 if it made the directory, 0 if that was there, or -1 with errno set. */
+/* Returns 1 if it made the directory, 0 if that was there, or a negative errno. */
 static int make_one(const char *path, mode_t mode)
 {
     if (mkdir(path, mode) == 0)
         return 1;
-    return errno == EEXIST ? 0 : -1;
+    return errno == EEXIST ? 0 : -errno;
 }
 
-int directories_make(const char *path, mode_t mode, mode_t parents_mode)
+/* Returns how many directories it made, or a negative errno. */
+static int make_all(const char *path, mode_t mode, mode_t parents_mode)
 {
     char copy[PATH_MAX];
     int made = make_one(path, mode);
 
-    if (made >= 0 || errno != ENOENT || *path == '\0')
+    if (made != -ENOENT || *path == '\0')
         return made;
     snprintf(copy, sizeof copy, "%s", path);
     const char *parent = dirname(copy);
     if (strcmp(parent, path) == 0)
-        return -1;
-    const int made_above = directories_make(parent, parents_mode, parents_mode);
+        return made;
+    const int made_above = make_all(parent, parents_mode, parents_mode);
     if (made_above < 0)
-        return -1;
+        return made_above;
     made = make_one(path, mode);
     if (made >= 0)
         return made_above + made;
 
-    const int error = errno;
     directories_remove(parent, made_above);
-    errno = error;
+    return made;
+}
+
+int directories_make(const char *path, mode_t mode, mode_t parents_mode)
+{
+    const int made = make_all(path, mode, parents_mode);
+    if (made >= 0)
+        return made;
+    errno = -made;
     return -1;
 }
 

@@ -12,7 +12,10 @@ int directories_make(const char *path, mode_t mode, mode_t parents_mode);
 /* Removes the last `count` directories of the path, as far as they are empty. */
 void directories_remove(const char *path, int count);
 
-/* Locks an open directory until it is closed. Whoever holds it may be stuck, so this gives up. */
+/*
+ * Locks an open directory until it is closed. After a few seconds it returns without the lock,
+ * since the process that has it may be stuck.
+ */
 void directory_lock(int directory);
 
 /*

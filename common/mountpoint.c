@@ -21,7 +21,7 @@ int mountpoint_resolve(const char *path, char resolved[static PATH_MAX])
     char bare[PATH_MAX];
     size_t length = strlen(path);
 
-    /* A final slash makes realpath look inside. */
+    /* Final slashes are cut off: they make realpath look inside, which fails on a dead mount. */
     while (length > 1 && path[length - 1] == '/')
         length--;
     if (length >= sizeof bare) {
@@ -50,7 +50,10 @@ enum mount_state mountpoint_state(const char *path)
 
     if (!is_ttlfs)
         return MOUNT_ABSENT;
-    /* statfs is never served from a cache. A daemon that dies during it aborts it. */
+    /*
+     * statfs always reaches the daemon, since the kernel does not cache it. It gives ENOTCONN if
+     * the daemon is dead, and ECONNABORTED if that dies during the call.
+     */
     const bool is_dead = statfs(path, &status) != 0 && (errno == ENOTCONN || errno == ECONNABORTED);
     return is_dead ? MOUNT_DEAD : MOUNT_LIVE;
 }

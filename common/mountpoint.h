@@ -1,4 +1,4 @@
-/* Mount points seen from outside, for the daemon and the command. No FUSE here. */
+/* Finding, checking and unmounting mount points. This needs no libfuse, which ttlfs(1) lacks. */
 #pragma once
 
 #include <limits.h>
@@ -18,7 +18,10 @@ int mountpoint_resolve(const char *path, char resolved[static PATH_MAX]);
 /* Whether the topmost mount at a resolved path is a ttlfs, and answers. */
 enum mount_state mountpoint_state(const char *path);
 
-/* Returns 0, -EBUSY unless it is lazy, or -1 after a report. */
+/*
+ * Unmounts, through fusermount3 if need be. Returns 0, -EBUSY without a report if the mount is in
+ * use and `lazily` is false, or -1 after a report.
+ */
 int mountpoint_unmount(const char *path, bool lazily);
 
 /* Catches what libfuse and fusermount3 print, so that a failure can be told in one line. */
@@ -27,7 +30,7 @@ struct capture {
     int saved_stderr;
 };
 
-/* Returns 0, or -1 after a report. */
+/* Sends standard error to a file in memory. Returns 0, or -1 after a report. */
 int capture_begin(struct capture *capture);
 
 /* Restores standard error. Returns the last line printed, less its program's name. */

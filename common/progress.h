@@ -12,7 +12,7 @@ struct progress {
 
 struct progress progress_begin(void);
 
-/* True a few times a second. */
+/* Whether it is time to show the progress again, which it is a few times a second. */
 bool progress_is_due(struct progress *progress);
 
 /* Does nothing unless standard error is a terminal. */

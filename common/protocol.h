@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -24,7 +25,13 @@
 #define CONTROL_OWN_LOCK "lock-self"
 
 /* This and a uid names a user's `ttlfs run` results. No other user can take such a name. */
-#define RUN_HOME "ttlfs-run-"
+#define RUN_HOME      "ttlfs-run-"
+#define RUN_HOME_SIZE 32
+
+static inline void run_home_name(uid_t user, char name[static RUN_HOME_SIZE])
+{
+    snprintf(name, RUN_HOME_SIZE, RUN_HOME "%u", user);
+}
 
 #define MOST_EVENT_READERS 64
 

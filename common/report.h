@@ -1,4 +1,7 @@
-/* One-line messages, for the daemon and the command. Whatever they quote stays inert text. */
+/*
+ * One-line messages, for the daemon and the command. Control characters in them are escaped, so a
+ * name that they quote cannot control a terminal or forge a line of a log.
+ */
 #pragma once
 
 /* Exit statuses, as env(1) has them. */
@@ -13,7 +16,10 @@ enum {
 /* Writes "ttlfs: MESSAGE" to standard error. "%m" is errno's text. Returns -1, to fail with. */
 int report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Adds `consequence`, which is borrowed, to the end of later messages. Returns the last one. */
+/*
+ * Adds `consequence`, which is borrowed, to the end of later messages. Returns the text that was
+ * being added before.
+ */
 const char *report_adding(const char *consequence);
 
 /* Sends later messages to syslog instead. */

@@ -11,7 +11,10 @@
 
 #define LIFTED_MODE (SEALED_MODE | S_IWUSR)
 
-/* Returns -1 unless ttlfs made it for this user. A daemon may have died with the seal lifted. */
+/*
+ * Opens a directory if it is a mount point that ttlfs made for this user, and otherwise returns -1.
+ * Either mode counts, since a daemon may have died with the seal lifted.
+ */
 static int open_sealed(int from, const char *path)
 {
     const int directory = openat(from, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -35,7 +38,7 @@ bool seal_is_on(const char *path)
 int seal_lift(const char *path, int *seal)
 {
     *seal = open_sealed(AT_FDCWD, path);
-    if (*seal < 0 || fchmod(*seal, LIFTED_MODE) == 0 || geteuid() == 0) /* Root needs no mode. */
+    if (*seal < 0 || fchmod(*seal, LIFTED_MODE) == 0 || geteuid() == 0) /* Root can write anyway. */
         return 0;
     report("cannot make %s writable, to mount on it: %m", path);
     close(*seal);
@@ -51,7 +54,10 @@ void seal_restore(int seal)
     close(seal);
 }
 
-/* Through a private clone of its mount, an open directory does not keep the original busy. */
+/*
+ * Opens the directory through a private clone of the filesystem that it is on, if it can, so that
+ * having it open does not keep that filesystem from being unmounted.
+ */
 static int open_through_clone(const char *path)
 {
     const int clone =

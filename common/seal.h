@@ -32,5 +32,5 @@ void seal_restore(int seal);
  */
 int seal_lock(const char *path);
 
-/* For root, removes a sealed directory that is empty and that nobody holds. */
+/* For root, removes a sealed directory if it is empty and nobody has called seal_lock on it. */
 void seal_remove(const char *path);

@@ -3,8 +3,23 @@
  * directory says which there are and the daemon what they take, so this knows neither.
  */
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "cli/watch.h"
+#include "cli/arguments/command.h"
+#include "cli/fail.h"
+#include "cli/mount/daemon.h"
+#include "cli/process/io.h"
+#include "cli/watch/control.h"
+#include "common/protocol.h"
+#include "common/report.h"
 
 #define MOST_SETTINGS 32
 
@@ -20,6 +35,7 @@ struct config {
     size_t count;
 };
 
+/* The settings are the control files that can be written, apart from the lock files. */
 static bool is_setting(DIR *control, const char *name)
 {
     struct stat status;
@@ -29,51 +45,69 @@ static bool is_setting(DIR *control, const char *name)
            strncmp(name, CONTROL_LOCK_NAME, strlen(CONTROL_LOCK_NAME)) != 0;
 }
 
-static bool load_setting(struct config *config, const char *name)
+static int load_setting(struct config *config, const char *name)
 {
     struct live_setting *setting = &config->settings[config->count++];
-    FILE *stream = watch_open_stream(config->mount, name, 0);
+    FILE *stream;
 
-    if (!stream)
-        return false;
+    int error = control_open_stream(config->mount, name, 0, &stream);
+    if (error)
+        return error;
     snprintf(setting->name, sizeof setting->name, "%s", name);
-    const bool succeeded = fgets(setting->value, sizeof setting->value, stream);
+    if (!fgets(setting->value, sizeof setting->value, stream))
+        error = ferror(stream) ? -errno : -ENODATA;
     *strchrnul(setting->value, '\n') = '\0';
-    return fclose(stream) == 0 && succeeded;
+    if (fclose(stream) != 0 && !error)
+        error = -errno;
+    return error;
 }
 
-/* By name, but the size last: the policy decides what it evicts, and that cannot be undone. */
+/*
+ * Sorts by name, but puts the size last. Shrinking evicts keys, which cannot be undone, and should
+ * go by the new policy.
+ */
 static int compare_settings(const void *left, const void *right)
 {
     const char *a = ((const struct live_setting *)left)->name;
     const char *b = ((const struct live_setting *)right)->name;
 
-    return (strcmp(a, "size") == 0) - (strcmp(b, "size") == 0) ?: strcmp(a, b);
+    const int by_size = (strcmp(a, "size") == 0) - (strcmp(b, "size") == 0);
+    return by_size != 0 ? by_size : strcmp(a, b);
 }
 
-/* Returns false with errno set. */
-static bool load(struct config *config)
+static int load_listed(struct config *config, DIR *control)
 {
-    const int file = watch_open(config->mount, ".", O_RDONLY | O_DIRECTORY);
-    DIR *control = file < 0 ? NULL : fdopendir(file);
-    bool succeeded = control;
-
-    while (succeeded && config->count < MOST_SETTINGS) {
+    while (config->count < MOST_SETTINGS) {
         errno = 0;
-        const struct dirent *entry = readdir(control);
-        if (!entry) {
-            succeeded = errno == 0;
-            break;
-        }
-        succeeded = !is_setting(control, entry->d_name) || load_setting(config, entry->d_name);
+        const struct dirent *file = readdir(control);
+        if (!file)
+            return -errno;
+        if (!is_setting(control, file->d_name))
+            continue;
+        const int error = load_setting(config, file->d_name);
+        if (error)
+            return error;
     }
-    if (control)
-        closedir(control);
-    qsort(config->settings, config->count, sizeof *config->settings, compare_settings);
-    return succeeded;
+    return 0;
 }
 
-/* A directory with "=" in its name is told by a slash before that. */
+/* Reads every setting, in the order in which to change them. Returns 0 or a negative errno. */
+static int load(struct config *config)
+{
+    const int file = control_open(config->mount, ".", O_RDONLY | O_DIRECTORY);
+    if (file < 0)
+        return file;
+
+    DIR *control = fdopendir(file);
+    if (!control)
+        return -errno;
+    const int error = load_listed(config, control);
+    closedir(control);
+    qsort(config->settings, config->count, sizeof *config->settings, compare_settings);
+    return error;
+}
+
+/* Whether an operand is NAME=VALUE. A directory with "=" in its name has a slash before that. */
 static bool is_assignment(const char *operand)
 {
     return operand[strcspn(operand, "=/")] == '=';
@@ -99,21 +133,32 @@ static int want(struct config *config, const char *assignment)
                 assignment);
 }
 
-static int change(const char *mount, const char *name, const char *value)
+/* Returns 0 or a negative errno. */
+static int write_setting(const char *mount, const char *name, const char *value)
 {
-    const int file = watch_open(mount, name, O_WRONLY);
-    const bool is_written = file >= 0 && write_all(file, value, strlen(value));
+    const int file = control_open(mount, name, O_WRONLY);
+    if (file < 0)
+        return file;
 
-    if (file >= 0 && close(file) == 0 && is_written)
-        return 0;
-    if (errno == EACCES)
-        return report("only the owner of %s may change its settings", mount);
-    if (errno == ENOSPC)
-        return report("cannot set %s=%s: the policy cannot evict enough", name, value);
-    return report("cannot set %s=%s: %m", name, value);
+    const int error = write_all(file, value, strlen(value));
+    return close(file) == 0 ? error : -errno;
 }
 
-static void restore(const struct config *config, size_t count)
+static int change(const char *mount, const char *name, const char *value)
+{
+    const int error = write_setting(mount, name, value);
+
+    if (!error)
+        return 0;
+    if (error == -EACCES)
+        return report("only the owner of %s may change its settings", mount);
+    if (error == -ENOSPC)
+        return report("cannot set %s=%s: the policy cannot evict enough", name, value);
+    return report("cannot set %s=%s: %s", name, value, strerror(-error));
+}
+
+/* Gives the first `count` settings their old values again. */
+static void roll_back(const struct config *config, size_t count)
 {
     for (const struct live_setting *setting = config->settings; count-- > 0; setting++) {
         if (setting->wanted)
@@ -132,7 +177,7 @@ static int apply(struct config *config, char *const *assignments)
         const struct live_setting *setting = &config->settings[i];
 
         if (setting->wanted && change(config->mount, setting->name, setting->wanted) != 0) {
-            restore(config, i);
+            roll_back(config, i);
             return STATUS_FAILED;
         }
     }
@@ -147,10 +192,11 @@ static int run(const struct invocation *invocation)
 
     if (directory && !strchr(directory, '/') && access(directory, F_OK) != 0)
         return FAIL("config: '%s' is neither a directory nor NAME=VALUE", directory);
-    if (watch_locate(directory, config.mount) != 0)
+    if (control_find_mount(directory, config.mount) != 0)
         return STATUS_FAILED;
-    if (!load(&config))
-        return FAIL("cannot read the settings of %s: %m", config.mount);
+    const int error = load(&config);
+    if (error)
+        return FAIL("cannot read the settings of %s: %s", config.mount, strerror(-error));
     if (*operands)
         return apply(&config, operands);
     for (size_t i = 0; i < config.count; i++)

@@ -1,5 +1,13 @@
 /* ttlfs del: removes a key, perhaps only if it still holds what the caller put there. */
-#include "cli/place.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/arguments/command.h"
+#include "cli/fail.h"
+#include "cli/keys/key.h"
+#include "cli/keys/lock.h"
+#include "common/report.h"
 
 enum {
     IF_VALUE
@@ -13,15 +21,20 @@ static const struct flag flags[] = {
 static int run(const struct invocation *invocation)
 {
     const char *old = flag_value(invocation, IF_VALUE);
+    struct key_lock lock;
     struct key key;
 
-    if (key_open(&key, invocation->operands[0]) != 0 || key_lock(&key, LOCK_TO_CHANGE) < 0)
+    if (key_open(&key, invocation->operands[0]) != 0)
         return STATUS_FAILED;
+    const int error = key_lock(&lock, &key, LOCK_TO_CHANGE);
+    if (error)
+        return key_lock_explain(&key, error);
+
     const int matches = old ? key_has_value(&key, old) : 1;
     if (matches <= 0)
         return matches < 0 ? STATUS_FAILED : STATUS_UNMET;
 
-    if (unlinkat(key.place.directory, key.name, 0) == 0)
+    if (unlinkat(key.location.directory, key.name, 0) == 0)
         return EXIT_SUCCESS;
     return errno == ENOENT ? STATUS_UNMET : FAIL("%s: %m", key.path);
 }

@@ -1,14 +1,23 @@
 /* ttlfs dir: the default mount's path, for scripts that use plain files. */
-#include "cli/database.h"
-#include "cli/place.h"
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/arguments/command.h"
+#include "cli/mount/database.h"
+#include "cli/mount/default.h"
+#include "cli/mount/location.h"
+#include "cli/mount/on_demand.h"
+#include "common/report.h"
 
 static int run(const struct invocation *invocation)
 {
     char path[PATH_MAX];
-    struct place place;
+    struct location location;
 
     (void)invocation;
-    if (place_default(path, true) != 0 || place_open_or_mount(&place, path) != 0)
+    if (default_mount_path(path, true) != 0 || on_demand_open(&location, path) != 0)
         return STATUS_FAILED;
     database_warn_if_lacking(path);
     puts(path);

@@ -1,10 +1,25 @@
 /* ttlfs events: follows what becomes of keys, until the mount goes. */
+#include <errno.h>
+#include <jansson.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include "cli/arguments/command.h"
+#include "cli/arguments/values.h"
+#include "cli/fail.h"
+#include "cli/process/child.h"
 #include "cli/show.h"
-#include "cli/watch.h"
+#include "cli/watch/control.h"
+#include "cli/watch/feed.h"
+#include "common/report.h"
+#include "common/text/escape.h"
 
 #define CAUSES "set, deleted, renamed, expired or evicted"
 
@@ -29,7 +44,10 @@ struct follower {
     int (*handle)(const struct follower *follower, const struct event *event);
 };
 
-/* Somebody is waiting for it, even down a pipe. main reports a failure. */
+/*
+ * Ends a line and flushes it, since a reader down a pipe wants each event as it comes. Returns 0,
+ * or the status to exit with; main reports the failed output.
+ */
 static int end_line(void)
 {
     return putchar('\n') != EOF && fflush(stdout) == 0 ? 0 : STATUS_FAILED;
@@ -46,24 +64,25 @@ static int print_json(const struct follower *follower, const struct event *event
 {
     const bool is_loss = event->cause == EVENTS_LOST;
     json_t *subject = is_loss ? json_integer(strtoll(event->path, NULL, 10))
-                              : json_from_text(unescape(event->path));
+                              : json_from_text(unescape_text(event->path));
 
     (void)follower;
-    if (!show_json(json_pack("{s:s, s:s, s:o}", "time", event->time, "cause", event->cause_name,
-                             is_loss ? "count" : "path", subject)))
+    if (!show_json_and_free(json_pack("{s:s, s:s, s:o}", "time", event->time, "cause",
+                                      event->cause_name, is_loss ? "count" : "path", subject)))
         return ferror(stdout) ? STATUS_FAILED : FAIL("%m");
     return end_line();
 }
 
-/* Unlike execvp, posix_spawnp never hands a file that it cannot run to a shell. */
+/* Runs the handler. This uses posix_spawnp, which never hands a file to a shell as execvp can. */
 static int spawn_and_wait(const char *const *arguments)
 {
     pid_t child;
 
-    errno = posix_spawnp(&child, arguments[0], NULL, NULL, (char *const *)arguments, environ);
-    if (errno) {
-        report("%s: %m", arguments[0]);
-        return errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    const int error =
+        posix_spawnp(&child, arguments[0], NULL, NULL, (char *const *)arguments, environ);
+    if (error) {
+        report("%s: %s", arguments[0], strerror(error));
+        return exec_failure_status(error);
     }
     return waitpid(child, NULL, 0) == child ? 0 : FAIL("cannot wait for %s: %m", arguments[0]);
 }
@@ -76,11 +95,11 @@ static int execute(const struct follower *follower, const struct event *event)
         report("%s was too slow, and missed %s events", follower->program, event->path);
         return 0;
     }
-    /* Whoever names a key must not get to choose the command's options. */
+    /* A leading dash gets "./", or whoever names a key could pass options to the program. */
     if (asprintf(&path, "%s%s", *event->path == '-' ? "./" : "", event->path) < 0)
         return FAIL("%m");
     const int status = spawn_and_wait(
-        (const char *[]){follower->program, event->cause_name, unescape(path), NULL});
+        (const char *[]){follower->program, event->cause_name, unescape_text(path), NULL});
     free(path);
     return status;
 }
@@ -108,14 +127,14 @@ static int read_flags(const struct invocation *invocation, struct follower *foll
     follower->handle = as_json ? print_json : print_line;
     if (program)
         follower->handle = execute;
-    if (program && as_json)
-        return report("events: --json and --exec exclude each other");
+    if (check_exclusive(invocation, JSON, EXEC) != 0)
+        return -1;
     if (program && read_path("--exec", program, follower->program) != 0)
         return -1;
 
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         follower->wants[cause] = !flag_value(invocation, CAUSE);
-    follower->wants[EVENTS_LOST] = true; /* They may have been of any cause. */
+    follower->wants[EVENTS_LOST] = true; /* Lost events may have had any cause. */
     for (size_t i = 0; i < invocation->use_count; i++) {
         const struct flag_use *use = &invocation->uses[i];
         if (use->flag == CAUSE && want_causes(follower, use->value) != 0)
@@ -128,14 +147,16 @@ static int follow(const struct follower *follower, struct feed *feed, const char
 {
     for (;;) {
         struct event event;
-        const enum feed_result result = feed_next(feed, &event);
+        const int result = feed_next(feed, &event);
 
         if (result == FEED_ENDED)
             return EXIT_SUCCESS;
-        if (result == FEED_FAILED && (errno == ECONNABORTED || errno == ENOTCONN))
-            return watch_has_ended(mount) ? EXIT_SUCCESS : FAIL("the daemon of %s has died", mount);
-        if (result == FEED_FAILED || (result == FEED_EMPTY && !feed_wait(feed)))
-            return FAIL("cannot read the events of %s: %m", mount);
+        if (result == -ECONNABORTED || result == -ENOTCONN)
+            return control_was_unmounted(mount) ? EXIT_SUCCESS
+                                                : FAIL("the daemon of %s has died", mount);
+        const int error = result == FEED_EMPTY ? feed_wait(feed) : result;
+        if (error < 0)
+            return feed_explain(mount, error);
         if (result != FEED_EVENT || !follower->wants[event.cause])
             continue;
         const int status = follower->handle(follower, &event);
@@ -150,12 +171,14 @@ static int run(const struct invocation *invocation)
     char mount[PATH_MAX];
     struct feed feed;
 
-    if (read_flags(invocation, &follower) != 0 || watch_locate(invocation->operands[0], mount) != 0)
+    if (read_flags(invocation, &follower) != 0 ||
+        control_find_mount(invocation->operands[0], mount) != 0)
         return STATUS_FAILED;
     if (signal(SIGCHLD, SIG_DFL) == SIG_ERR) /* Were it ignored, waitpid would fail. */
         return FAIL("cannot set up signals: %m");
-    if (!feed_open(&feed, mount))
-        return feed_explain(mount);
+    const int error = feed_open(&feed, mount);
+    if (error)
+        return feed_explain(mount, error);
 
     const int status = follow(&follower, &feed, mount);
     feed_close(&feed);

@@ -1,5 +1,20 @@
-/* ttlfs flush: removes keys. Directories stay, and with them their settings. */
-#include "cli/run/run.h"
+/* ttlfs flush: removes keys. Directories stay, and with them their defaults. */
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/arguments/command.h"
+#include "cli/fail.h"
+#include "cli/keys/walk.h"
+#include "cli/mount/location.h"
+#include "cli/run/home.h"
+#include "cli/run/name.h"
+#include "cli/run/request.h"
+#include "common/protocol.h"
+#include "common/report.h"
 
 enum {
     SCOPE,
@@ -13,50 +28,54 @@ static const struct flag flags[] = {
 };
 
 struct flusher {
-    struct place place;
+    struct location location;
     char scope[SCOPE_DIGITS + 1]; /* empty for every key */
 };
 
 static bool is_in_scope(const char *name, const char *scope)
 {
-    return !*scope || (run_is_entry_name(name) && strncmp(name, scope, SCOPE_DIGITS) == 0);
+    return !*scope || (name_is_entry(name) && strncmp(name, scope, SCOPE_DIGITS) == 0);
 }
 
-static bool visit(const struct walked *file, void *context)
+static int visit(const struct walked *file, void *context)
 {
     const struct flusher *flusher = context;
     const char *name = file->name;
 
-    if (file->status->st_dev != flusher->place.device)
-        return true;
+    if (file->status->st_dev != flusher->location.device)
+        return 0;
     if (S_ISDIR(file->status->st_mode)) {
-        const bool may_hold_runs =
-            strcmp(name, ".") == 0 || strncmp(name, RUN_HOME, strlen(RUN_HOME)) == 0;
-        return !may_hold_runs || run_cancel(&flusher->place, file->status->st_ino, flusher->scope);
+        /* A run in progress would otherwise store its result just after the flush. */
+        if (strcmp(name, ".") == 0 || strncmp(name, RUN_HOME, strlen(RUN_HOME)) == 0)
+            return home_cancel_runs(&flusher->location, file->status->st_ino, flusher->scope);
+        return 0;
     }
-    return !is_in_scope(name, flusher->scope) || unlink(name) == 0;
+    if (is_in_scope(name, flusher->scope) && unlink(name) != 0)
+        return -errno;
+    return 0;
 }
 
-static bool has_own_results(const struct place *place)
+static bool has_own_results(const struct location *location)
 {
-    char name[32];
+    char name[RUN_HOME_SIZE];
 
-    snprintf(name, sizeof name, RUN_HOME "%u", geteuid());
-    return faccessat(place->directory, name, F_OK, 0) == 0;
+    run_home_name(geteuid(), name);
+    return faccessat(location->directory, name, F_OK, 0) == 0;
 }
 
 /*
- * Under $TTLFS_SCOPE, `run` keeps to that scope, and its user may expect as much of `flush`. A
- * directory that was named and has none of their results leaves no such doubt.
+ * Whether the user might mean either one scope or every key. Under $TTLFS_SCOPE, `run` keeps to
+ * that scope, and its user may expect `flush` to. A directory that was named and has none of their
+ * results leaves no such doubt.
  */
-static bool is_ambiguous(const struct invocation *invocation, const struct place *place)
+static bool is_ambiguous(const struct invocation *invocation, const struct location *location)
 {
     const char *default_scope = getenv("TTLFS_SCOPE");
 
     if (!default_scope || !*default_scope || flag_value(invocation, SCOPE) ||
         flag_value(invocation, ALL))
         return false;
-    return !invocation->operands[0] || has_own_results(place);
+    return !invocation->operands[0] || has_own_results(location);
 }
 
 static int run(const struct invocation *invocation)
@@ -64,16 +83,16 @@ static int run(const struct invocation *invocation)
     const char *scope = flag_value(invocation, SCOPE);
     struct flusher flusher = {0};
 
-    if (scope && flag_value(invocation, ALL))
-        return FAIL("flush: --scope and --all exclude each other");
-    if (scope)
-        run_hash_scope(scope, flusher.scope);
-    if (place_open(&flusher.place, invocation->operands[0]) != 0)
+    if (check_exclusive(invocation, SCOPE, ALL) != 0)
         return STATUS_FAILED;
-    if (is_ambiguous(invocation, &flusher.place))
+    if (scope)
+        name_hash_scope(scope, flusher.scope);
+    if (location_open(&flusher.location, invocation->operands[0]) != 0)
+        return STATUS_FAILED;
+    if (is_ambiguous(invocation, &flusher.location))
         return FAIL("flush: TTLFS_SCOPE is set; give --scope \"$TTLFS_SCOPE\" for that scope's "
                     "results, or --all for every key");
-    return walk(flusher.place.directory, visit, &flusher);
+    return walk(flusher.location.directory, visit, &flusher);
 }
 
 const struct command flush_command = {

@@ -1,8 +1,28 @@
 /* ttlfs incr: an atomic counter. */
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
-#include "cli/key_pin.h"
+#include "cli/arguments/command.h"
+#include "cli/arguments/values.h"
+#include "cli/fail.h"
+#include "cli/keys/key.h"
+#include "cli/keys/lock.h"
+#include "cli/keys/pin.h"
+#include "cli/keys/staged.h"
+#include "cli/process/io.h"
+#include "common/protocol.h"
+#include "common/report.h"
+#include "common/text/parse.h"
+#include "common/util.h"
 
 #define LONGEST_TEXT 63
 
@@ -18,44 +38,56 @@ static const struct flag flags[] = {
 };
 
 /* For a counter that is new or has no TTL: the values of its attributes, or null for none. */
-struct settings {
+struct attributes {
     const char *ttl;
     const char *pin;
 };
 
-/* Returns 0, or -1 with errno set. */
-static int create(const struct key *key, int64_t count, const struct settings *settings)
+/* Sets the TTL with the given flags for setxattr, then the pin. Returns 0 or a negative errno. */
+static int set_attributes(int file, const struct attributes *attributes, int ttl_flags)
+{
+    const int error = set_attribute(file, ATTRIBUTE_TTL, attributes->ttl, ttl_flags);
+    return error ? error : set_attribute(file, ATTRIBUTE_PIN, attributes->pin, 0);
+}
+
+/* Makes a new counter. Returns 0 or a negative errno, which is -EEXIST if there is one by now. */
+static int create(const struct key *key, int64_t count, const struct attributes *attributes)
 {
     struct staged staged;
 
-    if (staged_create(&staged, &key->place, "", DEFFILEMODE) != 0)
-        return -1;
-    const bool succeeded =
-        dprintf(staged.file, "%" PRId64 "\n", count) > 0 &&
-        set_attribute(staged.file, ATTRIBUTE_TTL, settings->ttl, 0) &&
-        set_attribute(staged.file, ATTRIBUTE_PIN, settings->pin, 0) &&
-        staged_publish(&staged, &key->place, key->place.directory, key->name, false) == 0;
-    if (succeeded)
+    int error = staged_create(&staged, &key->location, "", DEFFILEMODE);
+    if (error)
+        return error;
+    if (dprintf(staged.file, "%" PRId64 "\n", count) < 0)
+        error = -errno;
+    if (!error)
+        error = set_attributes(staged.file, attributes, 0);
+    if (!error)
+        error = staged_publish(&staged, &key->location, key->location.directory, key->name, false);
+    if (!error)
         key_pin_if_expiring(key, staged.file);
     close(staged.file);
-    return succeeded ? 0 : -1;
+    return error;
 }
 
 /*
- * A counter may have been made without --ttl, as by a refund that came after its window. Left so,
- * a rate limit would block for good. Returns 0, or -1 after a report.
+ * Gives --ttl to a counter that has no TTL. One may have been made without it, as by a decrement
+ * that came after the last counter expired, and a rate limit on it would then block for good.
+ * Returns 0, or -1 after a report.
  */
-static int supply_ttl(const struct key *key, int file, const struct settings *settings)
+static int supply_ttl(const struct key *key, int file, const struct attributes *attributes)
 {
-    if (!settings->ttl)
+    if (!attributes->ttl)
         return 0;
-    if (set_attribute(file, ATTRIBUTE_TTL, settings->ttl, XATTR_CREATE) &&
-        set_attribute(file, ATTRIBUTE_PIN, settings->pin, 0)) {
-        key_pin_if_expiring(key, file);
+    const int error = set_attributes(file, attributes, XATTR_CREATE);
+
+    /* These two errors mean that it has a TTL, or has just expired. */
+    if (error == -EEXIST || error == -ENOENT)
         return 0;
-    }
-    /* These mean that it has a TTL, or has just expired. */
-    return errno == EEXIST || errno == ENOENT ? 0 : report("%s: %m", key->path);
+    if (error)
+        return key_explain(key, error);
+    key_pin_if_expiring(key, file);
+    return 0;
 }
 
 /* Writes in place, which leaves the deadline alone. Returns 0, or -1 after a report. */
@@ -86,44 +118,64 @@ static int add(const struct key *key, int file, int64_t step, int64_t *count)
     return 0;
 }
 
-static int increment(struct key *key, int64_t step, const struct settings *settings, int64_t *count)
+/*
+ * Adds to the locked counter, or makes it. Returns 0, 1 to be called again, or -1 after a report.
+ */
+static int add_or_create(const struct key *key, int64_t step, const struct attributes *attributes,
+                         int64_t *count)
 {
+    /* A link is refused: it could lead off the mount, or to a counter locked under another name. */
+    const int file =
+        openat(key->location.directory, key->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file >= 0)
+        return add(key, file, step, count) == 0 ? supply_ttl(key, file, attributes) : -1;
+    if (errno == ELOOP)
+        return report("%s is a symbolic link; name the counter itself", key->path);
+    if (errno != ENOENT)
+        return key_explain(key, -errno);
+
     *count = step;
-    for (;; key_unlock(key)) {
-        if (key_lock(key, LOCK_TO_CHANGE) != 0)
-            return -1;
-        /* A link could lead off the mount, or to a counter that is locked under another name. */
-        const int file =
-            openat(key->place.directory, key->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-        if (file >= 0)
-            return add(key, file, step, count) == 0 ? supply_ttl(key, file, settings) : -1;
-        if (errno == ELOOP)
-            return report("%s is a symbolic link; name the counter itself", key->path);
-        if (errno == ENOENT && create(key, step, settings) == 0)
-            return 0;
-        if (errno != EEXIST) /* Another user or program has just made it. */
-            return report("%s: %m", key->path);
+    const int error = create(key, step, attributes);
+    if (error == -EEXIST) /* Another user or program has just made it. */
+        return 1;
+    return error ? key_explain(key, error) : 0;
+}
+
+static int increment(const struct key *key, int64_t step, const struct attributes *attributes,
+                     int64_t *count)
+{
+    for (;;) {
+        struct key_lock lock;
+        const int error = key_lock(&lock, key, LOCK_TO_CHANGE);
+        if (error)
+            return key_lock_explain(key, error);
+
+        const int result = add_or_create(key, step, attributes, count);
+        key_unlock(&lock);
+        if (result <= 0)
+            return result;
     }
 }
 
 static int run(const struct invocation *invocation)
 {
     const char *ttl = flag_value(invocation, TTL);
-    const struct settings settings = {ttl, flag_value(invocation, NO_PIN) ? "0" : NULL};
+    const struct attributes attributes = {ttl, flag_value(invocation, NO_PIN) ? "0" : NULL};
     const char *amount = invocation->operands[1];
     int64_t step = 1;
-    int64_t count;
+    int64_t count = 0;
     struct key key;
 
     if (amount && parse_integer(amount, 10, INT64_MIN, INT64_MAX, &step) != 0)
         return FAIL("incr: '%s' is not a whole number of 64 bits", amount);
-    if ((ttl && read_duration("--ttl", ttl, false, &(int64_t){0}) != 0) ||
+    if ((ttl && check_duration("--ttl", ttl, false) != 0) ||
         key_open(&key, invocation->operands[0]) != 0)
         return STATUS_FAILED;
 
-    if (increment(&key, step, &settings, &count) != 0)
+    /* The lock is released before printing, so that a slow reader delays no other caller. */
+    if (increment(&key, step, &attributes, &count) != 0)
         return STATUS_FAILED;
-    key_unlock(&key); /* A slow reader of the output must not hold up other callers. */
+
     printf("%" PRId64 "\n", count);
     return EXIT_SUCCESS;
 }

@@ -1,9 +1,23 @@
-/* ttlfs ls: every key below a directory. It opens none, so it is a use of none. */
+/* ttlfs ls: lists keys. It opens none, so it changes no idle time and no order of eviction. */
+#include <errno.h>
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "cli/run/run.h"
+#include "cli/arguments/command.h"
+#include "cli/keys/walk.h"
+#include "cli/mount/location.h"
+#include "cli/run/description.h"
+#include "cli/run/name.h"
 #include "cli/show.h"
+#include "common/clock.h"
+#include "common/protocol.h"
+#include "common/report.h"
+#include "common/text/parse.h"
+#include "common/util.h"
 
 #define NO_TTL (-1)
 
@@ -37,11 +51,11 @@ struct lister {
 static bool print_json(const struct lister *lister, const struct row *row)
 {
     fputs(lister->rows ? ",\n" : "\n", stdout);
-    return show_json(json_pack("{s:o, s:I, s:o?, s:s, s:o?}", "path", json_from_text(row->path),
-                               "size", (json_int_t)row->size, "ttl",
-                               row->ttl_seconds == NO_TTL ? NULL : json_integer(row->ttl_seconds),
-                               "last_use", row->last_use, "command",
-                               *row->command ? json_from_text(row->command) : NULL));
+    return show_json_and_free(
+        json_pack("{s:o, s:I, s:o?, s:s, s:o?}", "path", json_from_text(row->path), "size",
+                  (json_int_t)row->size, "ttl",
+                  row->ttl_seconds == NO_TTL ? NULL : json_integer(row->ttl_seconds), "last_use",
+                  row->last_use, "command", *row->command ? json_from_text(row->command) : NULL));
 }
 
 static bool print_fields(const struct lister *lister, const struct row *row)
@@ -59,12 +73,17 @@ static bool print_fields(const struct lister *lister, const struct row *row)
     return true;
 }
 
+static enum colour urgency_of(const struct row *row)
+{
+    if (row->ttl_seconds == NO_TTL)
+        return COLOUR_DIM;
+    return row->ttl_seconds < SOON_SECONDS ? COLOUR_YELLOW : COLOUR_GREEN;
+}
+
 static bool print_for_people(const struct lister *lister, const struct row *row)
 {
     const bool has_ttl = row->ttl_seconds != NO_TTL;
-    const enum colour urgency = !has_ttl                          ? COLOUR_DIM
-                                : row->ttl_seconds < SOON_SECONDS ? COLOUR_YELLOW
-                                                                  : COLOUR_GREEN;
+    const enum colour urgency = urgency_of(row);
     const char *plain = show_colour(COLOUR_PLAIN);
     char size[HUMAN_SIZE];
     char ttl[HUMAN_SIZE];
@@ -85,16 +104,18 @@ static bool print_for_people(const struct lister *lister, const struct row *row)
     return true;
 }
 
-/* Leaves `text` empty if the attribute is unset, or not ours to read. */
-static bool read_attribute(const char *path, const char *name, char *text, size_t size)
+/* Returns 0 or a negative errno. `text` is left empty if the attribute is unset or unreadable. */
+static int read_attribute(const char *path, const char *name, char *text, size_t size)
 {
     const ssize_t length = lgetxattr(path, name, text, size - 1);
 
     text[MAX(length, 0)] = '\0';
-    return length >= 0 || errno == ENODATA || errno == EACCES || errno == ERANGE;
+    if (length >= 0 || errno == ENODATA || errno == EACCES || errno == ERANGE)
+        return 0;
+    return -errno;
 }
 
-static bool visit(const struct walked *file, void *context)
+static int visit(const struct walked *file, void *context)
 {
     struct lister *lister = context;
     const struct stat *status = file->status;
@@ -102,37 +123,40 @@ static bool visit(const struct walked *file, void *context)
     struct row row = {.path = file->path, .size = (uint64_t)status->st_size, .ttl_seconds = NO_TTL};
 
     if (S_ISDIR(status->st_mode))
-        return true;
-    if (!read_attribute(file->name, ATTRIBUTE_TTL, ttl, sizeof ttl) ||
-        (run_is_entry_name(file->name) &&
-         !read_attribute(file->name, RUN_COMMAND_ATTRIBUTE, row.command, sizeof row.command)))
-        return false;
+        return 0;
+    int error = read_attribute(file->name, ATTRIBUTE_TTL, ttl, sizeof ttl);
+    if (!error && name_is_entry(file->name))
+        error = read_attribute(file->name, RUN_COMMAND_ATTRIBUTE, row.command, sizeof row.command);
+    if (error)
+        return error;
     (void)parse_integer(ttl, 10, 0, LONGEST_DURATION / SECOND + 1, &row.ttl_seconds);
     row.last_use_ns =
         MAX(MAX(time_from_timespec(status->st_atim), time_from_timespec(status->st_mtim)), 0);
     format_date(row.last_use_ns, row.last_use);
 
-    const bool succeeded = lister->print(lister, &row);
+    error = lister->print(lister, &row) ? 0 : -errno;
     lister->rows++;
-    return succeeded;
+    return error;
 }
 
 static int run(const struct invocation *invocation)
 {
     const bool as_json = flag_value(invocation, JSON);
-    struct lister lister = {
-        .print = as_json                ? print_json
-                 : show_is_for_people() ? print_for_people
-                                        : print_fields,
-    };
-    struct place place;
+    struct lister lister = {.print = print_fields};
+    struct location location;
 
-    if (place_open(&place, invocation->operands[0]) != 0)
+    if (location_open(&location, invocation->operands[0]) != 0)
         return STATUS_FAILED;
+    if (as_json)
+        lister.print = print_json;
+    else if (show_is_for_people())
+        lister.print = print_for_people;
     clock_update(&lister.now);
-    fputs(as_json ? "[" : "", stdout);
-    const int status = walk(place.directory, visit, &lister);
-    fputs(!as_json ? "" : lister.rows ? "\n]\n" : "]\n", stdout);
+    if (as_json)
+        putchar('[');
+    const int status = walk(location.directory, visit, &lister);
+    if (as_json)
+        puts(lister.rows ? "\n]" : "]");
     return status;
 }
 

@@ -1,6 +1,13 @@
 /* ttlfs mount: becomes the daemon. */
-#include "cli/daemon.h"
-#include "cli/place.h"
+#include <limits.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#include "cli/arguments/command.h"
+#include "cli/fail.h"
+#include "cli/mount/daemon.h"
+#include "cli/mount/default.h"
+#include "common/report.h"
 
 enum {
     FOREGROUND,
@@ -13,7 +20,7 @@ static const struct flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-/* The daemon has the table of mount options. */
+/* The daemon prints the help, since it has the table of mount options. */
 static int help(void)
 {
     return daemon_exec((const char *[]){DAEMON, "--help", NULL});
@@ -24,7 +31,7 @@ static int run(const struct invocation *invocation)
     char default_path[PATH_MAX];
     const char *directory = invocation->operands[0];
 
-    if (!directory && place_default(default_path, true) != 0)
+    if (!directory && default_mount_path(default_path, true) != 0)
         return STATUS_FAILED;
 
     const char **arguments = calloc(2 * invocation->use_count + 4, sizeof *arguments);

@@ -1,7 +1,28 @@
 /* ttlfs run: replays a command's stored result, or runs it. A hit is one open and one read. */
-#include "cli/run/run.h"
-#include "cli/database.h"
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/arguments/command.h"
+#include "cli/arguments/values.h"
+#include "cli/fail.h"
+#include "cli/mount/database.h"
+#include "cli/mount/default.h"
+#include "cli/process/environment.h"
+#include "cli/run/entry.h"
+#include "cli/run/home.h"
+#include "cli/run/input.h"
+#include "cli/run/miss.h"
+#include "cli/run/name.h"
+#include "cli/run/request.h"
+#include "common/clock.h"
 #include "common/descriptors.h"
+#include "common/report.h"
+#include "common/text/parse.h"
+#include "common/util.h"
 
 static const struct flag flags[] = {
     [RUN_TTL] = {"ttl", 0, "DUR", "How long a result is good for (default $TTLFS_TTL)"},
@@ -28,9 +49,8 @@ static int check_flags(const struct invocation *invocation)
     };
 
     for (size_t i = 0; i < COUNT_OF(conflicts); i++) {
-        if (flag_value(invocation, conflicts[i][0]) && flag_value(invocation, conflicts[i][1]))
-            return report("run: --%s and --%s exclude each other", flags[conflicts[i][0]].name,
-                          flags[conflicts[i][1]].name);
+        if (check_exclusive(invocation, conflicts[i][0], conflicts[i][1]) != 0)
+            return -1;
     }
     for (size_t i = 0; i < invocation->use_count; i++) {
         const struct flag_use *use = &invocation->uses[i];
@@ -59,8 +79,9 @@ static bool may_continue(const struct flag_use *use, const char *word)
 }
 
 /*
- * The command may start without "--", and have one of its own: `--ttl 1m git log -- file`. But in
- * `--modtime *.sh -- wc` the "--" is ours, and the glob's second match must not be run.
+ * Refuses a program that looks like the rest of a flag's value. A program may start without "--",
+ * and have one of its own: `--ttl 1m git log -- file`. But in `--modtime *.sh -- wc` the "--" is
+ * ours, and the glob's second match must not be run.
  */
 static int check_program(const struct invocation *invocation)
 {
@@ -78,109 +99,131 @@ static int check_program(const struct invocation *invocation)
     return 0;
 }
 
-static int read_times(struct run *run)
+static int read_times(struct request *request)
 {
-    const struct invocation *invocation = run->invocation;
+    const struct invocation *invocation = request->invocation;
     const char *given_ttl = flag_value(invocation, RUN_TTL);
-    const char *default_ttl = getenv("TTLFS_TTL");
-    const char *ttl = given_ttl ?: default_ttl && *default_ttl ? default_ttl : NULL;
+    const char *ttl = given_ttl ? given_ttl : getenv_or_empty("TTLFS_TTL");
+    const bool has_ttl = given_ttl || *ttl;
     const char *stale = flag_value(invocation, RUN_STALE);
     const char *failures = flag_value(invocation, RUN_CACHE_FAILURES);
     const bool never_runs =
         flag_value(invocation, RUN_FORGET) ||
         (flag_value(invocation, RUN_CACHED_ONLY) && !flag_value(invocation, RUN_WARM) && !stale);
 
-    run->ttl_ns = run->stale_ns = NEVER;
-    if (!ttl && !never_runs)
+    request->ttl_ns = request->stale_ns = NEVER;
+    if (!has_ttl && !never_runs)
         return report("run: --ttl is missing; put it before the command, as in --ttl 5m");
-    if ((ttl && read_duration(given_ttl ? "--ttl" : "TTLFS_TTL", ttl, false, &run->ttl_ns) != 0) ||
-        (stale && read_duration("--stale", stale, true, &run->stale_ns) != 0) ||
-        (failures && read_duration("--cache-failures", failures, true, &run->failure_ttl_ns) != 0))
+    if ((has_ttl &&
+         read_duration(given_ttl ? "--ttl" : "TTLFS_TTL", ttl, false, &request->ttl_ns) != 0) ||
+        (stale && read_duration("--stale", stale, true, &request->stale_ns) != 0) ||
+        (failures &&
+         read_duration("--cache-failures", failures, true, &request->failure_ttl_ns) != 0))
         return -1;
-    if (stale && run->stale_ns >= run->ttl_ns)
+    if (stale && request->stale_ns >= request->ttl_ns)
         return report("--stale: '%s' must be shorter than the TTL, or it never applies", stale);
     return 0;
 }
 
-/* Holding none of the caller's output, so that `$(...)` and pipelines do not wait for us. */
-static int detach(const struct run *run, const struct entry *entry, enum run_motive motive)
+/*
+ * Lets go of the caller's output, so that `$(...)` and pipelines do not wait for a run in the
+ * background. Standard input is kept only if the caller has no more use for it.
+ */
+static int detach(const struct request *request, const struct entry *entry, enum run_motive motive)
 {
     const bool keeps_input =
-        run->input_is_in_key || (motive == FOR_WARMING && run->input != INPUT_NONE);
+        request->input_is_in_key || (motive == FOR_WARMING && request->input != INPUT_NONE);
 
     closefrom(STDERR_FILENO + 1);
     if (descriptors_detach(keeps_input ? STDOUT_FILENO : STDIN_FILENO) != 0)
         return -1;
-    if (keeps_input || motive != FOR_STALENESS || entry->header.input == INPUT_NONE)
+    if (keeps_input || motive != FOR_STALENESS || entry_needs_no_input(entry))
         return 0;
 
-    /* The caller needs its input, but the new result must show that it does without any too. */
+    /*
+     * The stale result serves callers that have input, and so should the new one. The real input
+     * stays with the caller, so a stand-in shows whether the program reads any.
+     */
     return input_stand_in();
 }
 
-static int start_in_background(const struct run *run, struct entry *entry, enum run_motive motive)
+static int start_in_background(const struct request *request, struct entry *entry,
+                               enum run_motive motive)
 {
     const pid_t child = fork();
 
     if (child == 0)
-        _exit(detach(run, entry, motive) == 0 ? run_and_store(run, entry, motive) : STATUS_FAILED);
+        _exit(detach(request, entry, motive) == 0 ? run_and_store(request, entry, motive)
+                                                  : STATUS_FAILED);
     return child < 0 ? report("cannot run in the background: %m") : 0;
 }
 
-static int serve(const struct run *run)
+static int forget(const struct request *request)
+{
+    const int error = home_forget(request->directory, request->name);
+    if (error)
+        return FAIL("cannot remove the entry from %s: %s", request->directory, strerror(-error));
+    return EXIT_SUCCESS;
+}
+
+static int serve(const struct request *request)
 {
     static struct entry entry;
-    const bool warms = flag_value(run->invocation, RUN_WARM);
-    const bool cached_only = flag_value(run->invocation, RUN_CACHED_ONLY);
+    const bool warms = flag_value(request->invocation, RUN_WARM);
+    const bool cached_only = flag_value(request->invocation, RUN_CACHED_ONLY);
 
-    if (flag_value(run->invocation, RUN_FORGET))
-        return run_forget(run);
-    if (flag_value(run->invocation, RUN_FORCE))
-        return run_and_store(run, &entry, BY_FORCE);
+    if (flag_value(request->invocation, RUN_FORGET))
+        return forget(request);
+    if (flag_value(request->invocation, RUN_FORCE))
+        return run_and_store(request, &entry, BY_FORCE);
 
-    if ((cached_only || !warms) && run_find(run, &entry, run->ttl_ns)) {
-        if (entry_age(&entry) >= run->stale_ns)
-            (void)start_in_background(run, &entry, FOR_STALENESS);
+    if ((cached_only || !warms) && entry_find(&entry, request)) {
+        if (entry_age(&entry) >= request->stale_ns)
+            (void)start_in_background(request, &entry, FOR_STALENESS);
         return entry_replay(&entry);
     }
-    if (warms && start_in_background(run, &entry, FOR_WARMING) != 0)
+    if (warms && start_in_background(request, &entry, FOR_WARMING) != 0)
         return STATUS_FAILED;
-    if (cached_only || warms)
-        return cached_only ? STATUS_UNMET : EXIT_SUCCESS;
-    return run_and_store(run, &entry, FOR_A_MISS);
-}
-
-static int serve_without_cache(const struct run *run)
-{
-    if (flag_value(run->invocation, RUN_CACHED_ONLY))
+    if (cached_only)
         return STATUS_UNMET;
-    if (flag_value(run->invocation, RUN_FORGET) || flag_value(run->invocation, RUN_WARM))
+    if (warms)
         return EXIT_SUCCESS;
-    return run_uncached(run);
+    return run_and_store(request, &entry, FOR_A_MISS);
 }
 
-static int run_main(const struct invocation *invocation)
+static int serve_without_cache(const struct request *request)
 {
-    struct run run = {.invocation = invocation};
+    if (flag_value(request->invocation, RUN_CACHED_ONLY))
+        return STATUS_UNMET;
+    if (flag_value(request->invocation, RUN_FORGET) || flag_value(request->invocation, RUN_WARM))
+        return EXIT_SUCCESS;
+    return run_uncached(request);
+}
+
+static int run(const struct invocation *invocation)
+{
+    struct request request = {.invocation = invocation};
     const char *directory = flag_value(invocation, RUN_DIR);
 
-    if (check_program(invocation) != 0 || check_flags(invocation) != 0 || read_times(&run) != 0 ||
-        (directory && read_path("--dir", directory, run.directory) != 0))
+    if (check_program(invocation) != 0 || check_flags(invocation) != 0 ||
+        read_times(&request) != 0 ||
+        (directory && read_path("--dir", directory, request.directory) != 0))
         return STATUS_FAILED;
-    const int keyless = run_make_name(&run);
-    if (keyless < 0)
+    const int nameless = name_make(invocation, request.name);
+    if (nameless < 0)
         return STATUS_FAILED;
 
     report_adding(NOT_CACHED);
-    const bool has_cache = !keyless && (directory || place_default(run.directory, false) == 0);
+    const bool has_cache =
+        !nameless && (directory || default_mount_path(request.directory, false) == 0);
     report_adding("");
     if (!has_cache)
-        return serve_without_cache(&run);
-    database_warn_if_lacking(run.directory);
+        return serve_without_cache(&request);
+    database_warn_if_lacking(request.directory);
 
-    run.input_is_in_key = flag_value(invocation, RUN_STDIN);
-    run.input = run.input_is_in_key ? INPUT_SOME : input_inspect();
-    return serve(&run);
+    request.input_is_in_key = flag_value(invocation, RUN_STDIN);
+    request.input = request.input_is_in_key ? INPUT_SOME : input_inspect();
+    return serve(&request);
 }
 
 const struct command run_command = {
@@ -190,5 +233,5 @@ const struct command run_command = {
     .flags = flags,
     .single_flags = 1U << RUN_SCOPE,
     .program = PROGRAM_REQUIRED,
-    .run = run_main,
+    .run = run,
 };

@@ -1,5 +1,25 @@
-/* ttlfs set: a value and its settings appear in one step, or not at all. */
-#include "cli/key_pin.h"
+/* ttlfs set: a value and its attributes appear in one step, or not at all. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/arguments/command.h"
+#include "cli/arguments/values.h"
+#include "cli/fail.h"
+#include "cli/keys/key.h"
+#include "cli/keys/lock.h"
+#include "cli/keys/pin.h"
+#include "cli/keys/staged.h"
+#include "cli/process/child.h"
+#include "cli/process/io.h"
+#include "cli/process/signals.h"
+#include "common/protocol.h"
+#include "common/report.h"
+#include "common/util.h"
 
 enum {
     TTL,
@@ -35,25 +55,23 @@ static int check_arguments(const struct invocation *invocation)
 
     if (invocation->program && invocation->operand_count > 1)
         return report("set: give either '%s' or a command, not both", invocation->operands[1]);
-    if (ttl && date)
-        return report("set: --ttl and --expires exclude each other");
-    if (flag_value(invocation, NX) && flag_value(invocation, IF_VALUE))
-        return report("set: --nx and --if-value exclude each other");
-    if (flag_value(invocation, PIN) && flag_value(invocation, NO_PIN))
-        return report("set: --pin and --no-pin exclude each other");
+    if (check_exclusive(invocation, TTL, EXPIRES) != 0 ||
+        check_exclusive(invocation, NX, IF_VALUE) != 0 ||
+        check_exclusive(invocation, PIN, NO_PIN) != 0)
+        return -1;
     if (ttl)
-        return read_duration("--ttl", ttl, true, &(int64_t){0});
+        return check_duration("--ttl", ttl, true);
     return date ? check_date("--expires", date) : 0;
 }
 
-/* Reports errno, and returns the status to exit with. */
-static int explain(const struct setter *setter)
+/* Reports a negative errno, and returns the status to exit with. */
+static int explain(const struct setter *setter, int error)
 {
-    if (errno == ENOSPC && setter->old_file >= 0)
-        return FAIL("%s: %m for the new value beside the old, which is kept; delete that first, "
+    if (error == -ENOSPC && setter->old_file >= 0)
+        return FAIL("%s: %s for the new value beside the old, which is kept; delete that first, "
                     "or raise the mount's size",
-                    setter->key.path);
-    return FAIL("%s: %m", setter->key.path);
+                    setter->key.path, strerror(ENOSPC));
+    return FAIL("%s: %s", setter->key.path, strerror(-error));
 }
 
 static bool take_value(void *context, int stream, const char *data, size_t length)
@@ -61,13 +79,15 @@ static bool take_value(void *context, int stream, const char *data, size_t lengt
     struct setter *setter = context;
 
     (void)stream;
-    setter->has_failed = !write_all(setter->staged.file, data, length);
-    if (setter->has_failed)
-        (void)explain(setter);
-    return !setter->has_failed;
+    const int error = write_all(setter->staged.file, data, length);
+    if (error) {
+        setter->has_failed = true;
+        (void)explain(setter, error);
+    }
+    return !error;
 }
 
-/* Returns the status to exit with. */
+/* Writes the value to the staged file. Returns the status to exit with. */
 static int write_value(struct setter *setter)
 {
     const char *value = setter->invocation->operands[1];
@@ -89,32 +109,49 @@ static int write_value(struct setter *setter)
     return outcome.status;
 }
 
-static bool apply_settings(const struct invocation *invocation, int file)
+/* Sets the builtin attributes that the flags ask for. Returns 0 or a negative errno. */
+static int set_attributes(const struct invocation *invocation, int file)
 {
-    return set_attribute(file, ATTRIBUTE_TTL, flag_value(invocation, TTL), 0) &&
-           set_attribute(file, ATTRIBUTE_EXPIRES, flag_value(invocation, EXPIRES), 0) &&
-           set_attribute(file, ATTRIBUTE_PIN, flag_value(invocation, PIN) ? "1" : NULL, 0) &&
-           set_attribute(file, ATTRIBUTE_PIN, flag_value(invocation, NO_PIN) ? "0" : NULL, 0);
+    const char *const attributes[][2] = {
+        {ATTRIBUTE_TTL, flag_value(invocation, TTL)},
+        {ATTRIBUTE_EXPIRES, flag_value(invocation, EXPIRES)},
+        {ATTRIBUTE_PIN, flag_value(invocation, PIN) ? "1" : NULL},
+        {ATTRIBUTE_PIN, flag_value(invocation, NO_PIN) ? "0" : NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
+        const int error = set_attribute(file, attributes[i][0], attributes[i][1], 0);
+        if (error)
+            return error;
+    }
+    return 0;
 }
 
-/* As with `>`, an old file keeps its mode, and its owner and group if it can. */
-static bool take_mode_and_group(const struct setter *setter)
+/*
+ * Gives the new file the old one's mode, and if it can its owner and group, as `>` would leave
+ * them. Returns 0 or a negative errno.
+ */
+static int take_mode_and_group(const struct setter *setter)
 {
     const struct key *key = &setter->key;
     const int file = setter->staged.file;
-    struct stat status;
+    struct stat old;
 
-    if (fstatat(key->place.directory, key->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        S_ISREG(status.st_mode)) {
-        /* If the owner and group cannot be kept, the group's rights are not given to another. */
-        const bool keeps_group = fchown(file, status.st_uid, status.st_gid) == 0 ||
-                                 fchown(file, (uid_t)-1, status.st_gid) == 0;
-        return fchmod(file, status.st_mode & (keeps_group ? ACCESSPERMS : S_IRWXU | S_IRWXO)) == 0;
-    }
-    return true;
+    if (fstatat(key->location.directory, key->name, &old, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISREG(old.st_mode))
+        return 0;
+
+    /* If the group cannot be kept, its rights are not given to another. */
+    const bool keeps_group =
+        fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, (uid_t)-1, old.st_gid) == 0;
+    const mode_t kept = keeps_group ? ACCESSPERMS : S_IRWXU | S_IRWXO;
+    return fchmod(file, old.st_mode & kept) == 0 ? 0 : -errno;
 }
 
-/* How --nx exits when the key is there. With a command, that is all that the caller asked for. */
+/*
+ * Returns the status of --nx when the key is there. With a program that is a success, since the
+ * caller wanted only that the key has a value.
+ */
 static int status_if_present(const struct invocation *invocation)
 {
     return invocation->program ? EXIT_SUCCESS : STATUS_UNMET;
@@ -128,18 +165,26 @@ static int publish(struct setter *setter)
     const bool only_if_absent = flag_value(invocation, NX);
     const int file = setter->staged.file;
 
-    if (key_lock(key, LOCK_TO_CHANGE) < 0)
-        return STATUS_FAILED;
+    struct key_lock lock;
+    int error = key_lock(&lock, key, LOCK_TO_CHANGE);
+    if (error)
+        return key_lock_explain(key, error);
     const int matches = old ? key_has_value(key, old) : 1;
     if (matches <= 0)
         return matches < 0 ? STATUS_FAILED : STATUS_UNMET;
 
-    if (!apply_settings(invocation, file) || !take_mode_and_group(setter) ||
-        staged_publish(&setter->staged, &key->place, key->place.directory, key->name,
-                       !only_if_absent) != 0)
-        return errno == EEXIST && only_if_absent ? status_if_present(invocation) : explain(setter);
+    error = set_attributes(invocation, file);
+    if (!error)
+        error = take_mode_and_group(setter);
+    if (!error)
+        error = staged_publish(&setter->staged, &key->location, key->location.directory, key->name,
+                               !only_if_absent);
+    if (error == -EEXIST && only_if_absent)
+        return status_if_present(invocation);
+    if (error)
+        return explain(setter, error);
 
-    /* With a command, --nx fills a cache. Without one, it takes a lock. */
+    /* A key that --nx makes without a program is somebody's lock, and must not be evicted. */
     if (only_if_absent && !invocation->program)
         key_pin_if_expiring(key, file);
     return EXIT_SUCCESS;
@@ -148,15 +193,16 @@ static int publish(struct setter *setter)
 /* Returns 1 if the key is there, 0 if not, or -1 after a report. */
 static int look_up(const struct key *key, struct stat *status)
 {
-    if (fstatat(key->place.directory, key->name, status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (fstatat(key->location.directory, key->name, status, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT ? 0 : report("%s: %m", key->path);
     return S_ISDIR(status->st_mode) ? report("%s: %s", key->path, strerror(EISDIR)) : 1;
 }
 
 /*
- * An open file is never evicted. This opens it for writing, which is no hit and leaves its atime,
- * but not if it is a program, which nobody could run meanwhile. A key that has gone, or that we
- * may neither write nor read, is replaced all the same. Returns 0, or -1 after a report.
+ * Opens the old value, since an open file is never evicted. Opening it for writing counts as no hit
+ * and leaves its atime, but would keep anybody from running it, so a program is opened for reading.
+ * A key that has gone, or that we may not open, is replaced all the same. Returns 0, or -1 after a
+ * report.
  */
 static int keep_old_value(struct setter *setter, mode_t mode)
 {
@@ -166,9 +212,9 @@ static int keep_old_value(struct setter *setter, mode_t mode)
     if (!S_ISREG(mode))
         return 0;
     if (!(mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
-        setter->old_file = openat(key->place.directory, key->name, O_WRONLY | how);
+        setter->old_file = openat(key->location.directory, key->name, O_WRONLY | how);
     if (setter->old_file < 0)
-        setter->old_file = openat(key->place.directory, key->name, O_RDONLY | how);
+        setter->old_file = openat(key->location.directory, key->name, O_RDONLY | how);
     if (setter->old_file >= 0 || errno == ENOENT || errno == ESTALE || errno == EACCES)
         return 0;
     return report("%s: %m", key->path);
@@ -185,8 +231,14 @@ static int run(const struct invocation *invocation)
         return STATUS_FAILED;
 
     int found = look_up(key, &old);
-    if (found == 0 && only_if_absent && invocation->program)
-        found = key_lock(key, LOCK_TO_COMPUTE) < 0 ? -1 : look_up(key, &old);
+    if (found == 0 && only_if_absent && invocation->program) {
+        /* One caller runs the program, and keeps the lock. The others then find the key. */
+        struct key_lock lock;
+        const int error = key_lock(&lock, key, LOCK_TO_COMPUTE);
+        if (error)
+            return key_lock_explain(key, error);
+        found = look_up(key, &old);
+    }
     if (found < 0)
         return STATUS_FAILED;
     if (found && only_if_absent)
@@ -194,8 +246,9 @@ static int run(const struct invocation *invocation)
     if (found && keep_old_value(&setter, old.st_mode) != 0)
         return STATUS_FAILED;
 
-    if (staged_create(&setter.staged, &key->place, "", DEFFILEMODE) != 0)
-        return explain(&setter);
+    const int error = staged_create(&setter.staged, &key->location, "", DEFFILEMODE);
+    if (error)
+        return explain(&setter, error);
     const int status = write_value(&setter);
     return status == EXIT_SUCCESS ? publish(&setter) : status;
 }

@@ -1,9 +1,23 @@
 /* ttlfs stats: one snapshot of the counters, for people, for programs or for Prometheus. */
 #include <inttypes.h>
+#include <jansson.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "cli/arguments/command.h"
+#include "cli/fail.h"
 #include "cli/show.h"
-#include "cli/watch.h"
+#include "cli/watch/control.h"
+#include "cli/watch/stats.h"
+#include "common/clock.h"
+#include "common/protocol.h"
+#include "common/report.h"
 #include "common/text/escape.h"
+#include "common/text/parse.h"
 
 enum {
     JSON,
@@ -30,10 +44,10 @@ static int print_json(const char *mount, const struct stats *stats)
         char path[sizeof stats->persist_file];
 
         memcpy(path, stats->persist_file, sizeof path);
-        error |= json_object_set_new(object, "persist_file", json_from_text(unescape(path)));
+        error |= json_object_set_new(object, "persist_file", json_from_text(unescape_text(path)));
         error |= json_object_set_new(object, "persist_error", json_string(stats->persist_error));
     }
-    if (!show_json(object) || error)
+    if (!show_json_and_free(object) || error)
         return FAIL("cannot write the output: %m");
     putchar('\n');
     return EXIT_SUCCESS;
@@ -154,13 +168,19 @@ static int run(const struct invocation *invocation)
     char mount[PATH_MAX];
     struct stats stats;
 
-    if (as_json && as_prometheus)
-        return FAIL("stats: --json and --prometheus exclude each other");
-    if (watch_locate(invocation->operands[0], mount) != 0)
+    if (check_exclusive(invocation, JSON, PROMETHEUS) != 0)
         return STATUS_FAILED;
-    if (!stats_read(mount, &stats))
-        return FAIL("cannot read the stats of %s: %m", mount);
-    return (as_json ? print_json : as_prometheus ? print_prometheus : print_summary)(mount, &stats);
+    if (control_find_mount(invocation->operands[0], mount) != 0)
+        return STATUS_FAILED;
+    const int error = stats_read(mount, &stats);
+    if (error)
+        return stats_explain(mount, error);
+
+    if (as_json)
+        return print_json(mount, &stats);
+    if (as_prometheus)
+        return print_prometheus(mount, &stats);
+    return print_summary(mount, &stats);
 }
 
 const struct command stats_command = {

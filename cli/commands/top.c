@@ -1,11 +1,29 @@
 /* ttlfs top: samples the counters each second, and follows removals in between. */
-#include "cli/top.h"
-
+#include <errno.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/arguments/command.h"
+#include "cli/fail.h"
+#include "cli/process/signals.h"
+#include "cli/watch/control.h"
+#include "cli/watch/feed.h"
+#include "cli/watch/screen.h"
+#include "cli/watch/stats.h"
+#include "cli/watch/view.h"
+#include "common/clock.h"
+#include "common/protocol.h"
+#include "common/report.h"
+#include "common/text/parse.h"
+#include "common/util.h"
 
 #define FRAME_MS 100
 
-/* More than the daemon queues, yet a flood cannot keep the screen from being drawn. */
+/* This is more than the daemon queues, but finite, so that a flood cannot stop the drawing. */
 #define MOST_EVENTS_A_FRAME 150000
 
 static volatile sig_atomic_t stop_signal;
@@ -15,7 +33,10 @@ static void on_signal(int number)
     stop_signal = number;
 }
 
-/* ncurses's own handlers would exit 1, which means something else. */
+/*
+ * Catches the signals that end top. Left to ncurses, they would make it exit 1, which in ttlfs
+ * means only that a condition was not met.
+ */
 static bool catch_stops(void)
 {
     static const int stops[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -33,14 +54,15 @@ static void record(double history[static HISTORY_SECONDS], double figure)
     history[0] = figure;
 }
 
-/* Returns false with errno set. */
-static bool sample(struct view *view, int64_t elapsed_ns)
+/* Adds the rates since the last sample to the history. Returns 0 or a negative errno. */
+static int sample(struct view *view, int64_t elapsed_ns)
 {
     const struct counters old = view->stats.counters;
     const struct counters *new = &view->stats.counters;
 
-    if (!stats_read(view->mount, &view->stats))
-        return false;
+    const int error = stats_read(view->mount, &view->stats);
+    if (error)
+        return error;
 
     const double seconds = (double)elapsed_ns / SECOND;
     const uint64_t hits = new->hits - old.hits;
@@ -52,7 +74,7 @@ static bool sample(struct view *view, int64_t elapsed_ns)
     record(view->history[SERIES_HIT_RATIO], lookups ? 100 * share_of(hits, lookups) : NO_FIGURE);
     record(view->history[SERIES_EXPIRED], (double)expired / seconds);
     record(view->history[SERIES_EVICTED], (double)(new->evicted - old.evicted) / seconds);
-    return true;
+    return 0;
 }
 
 static void note_removal(struct view *view, const struct event *event)
@@ -66,11 +88,11 @@ static void note_removal(struct view *view, const struct event *event)
     snprintf(removal->path, sizeof removal->path, "%s", event->path);
 }
 
-static enum feed_result catch_up(struct view *view, struct feed *feed)
+static int catch_up(struct view *view, struct feed *feed)
 {
     for (int count = 0; view->sees_events && count < MOST_EVENTS_A_FRAME; count++) {
         struct event event;
-        const enum feed_result result = feed_next(feed, &event);
+        const int result = feed_next(feed, &event);
 
         if (result != FEED_EVENT)
             return result;
@@ -81,20 +103,21 @@ static enum feed_result catch_up(struct view *view, struct feed *feed)
     return FEED_EMPTY;
 }
 
-/* Returns 0 once the user or the events have ended it, or else an errno. */
+/* Draws frames until the user quits or the events end. Returns 0 or a negative errno. */
 static int watch(struct view *view, struct feed *feed)
 {
     int64_t sampled_ns = clock_boot_ns();
 
     do {
-        const enum feed_result result = catch_up(view, feed);
+        const int result = catch_up(view, feed);
         const int64_t elapsed_ns = clock_boot_ns() - sampled_ns;
 
         if (result != FEED_EMPTY)
-            return result == FEED_ENDED ? 0 : errno;
+            return result == FEED_ENDED ? 0 : result;
         if (elapsed_ns >= SECOND) {
-            if (!sample(view, elapsed_ns))
-                return errno;
+            const int error = sample(view, elapsed_ns);
+            if (error)
+                return error;
             sampled_ns += elapsed_ns;
         }
         screen_draw(view);
@@ -113,9 +136,9 @@ static int show(struct view *view, struct feed *feed)
 
     if (stop_signal)
         return die_by_signal(stop_signal);
-    if (!error || watch_has_ended(view->mount))
+    if (!error || control_was_unmounted(view->mount))
         return EXIT_SUCCESS;
-    return FAIL("cannot watch %s: %s", view->mount, strerror(error));
+    return FAIL("cannot watch %s: %s", view->mount, strerror(-error));
 }
 
 static int run(const struct invocation *invocation)
@@ -123,17 +146,19 @@ static int run(const struct invocation *invocation)
     struct view view = {0};
     struct feed feed;
 
-    if (watch_locate(invocation->operands[0], view.mount) != 0)
+    if (control_find_mount(invocation->operands[0], view.mount) != 0)
         return STATUS_FAILED;
-    if (!stats_read(view.mount, &view.stats))
-        return FAIL("cannot read the stats of %s: %m", view.mount);
+    int error = stats_read(view.mount, &view.stats);
+    if (error)
+        return stats_explain(view.mount, error);
     for (size_t series = 0; series < SERIES_COUNT; series++) {
         for (size_t age = 0; age < HISTORY_SECONDS; age++)
             view.history[series][age] = NO_FIGURE;
     }
-    view.sees_events = feed_open(&feed, view.mount);
-    if (!view.sees_events && errno != EACCES)
-        return feed_explain(view.mount);
+    error = feed_open(&feed, view.mount);
+    if (error && error != -EACCES)
+        return feed_explain(view.mount, error);
+    view.sees_events = !error;
 
     const int status = show(&view, &feed);
     feed_close(&feed);

@@ -1,12 +1,32 @@
 /* ttlfs umount: saves what is to be saved, unmounts, and waits for the daemon to go. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-#include "cli/place.h"
-#include "cli/watch.h"
+#include "cli/arguments/command.h"
+#include "cli/fail.h"
+#include "cli/mount/default.h"
+#include "cli/watch/control.h"
+#include "cli/watch/stats.h"
+#include "common/clock.h"
+#include "common/mountpoint.h"
 #include "common/progress.h"
+#include "common/protocol.h"
+#include "common/report.h"
 #include "common/seal.h"
+#include "common/text/escape.h"
+#include "common/util.h"
 
 #define PATIENCE_MS 30000
 
@@ -31,7 +51,10 @@ static int watch_daemon(const struct stats *stats)
     return (int)syscall(SYS_pidfd_open, (pid_t)stats->pid, 0);
 }
 
-/* A child waits in fsync, which leaves this process free to tell how it is going. */
+/*
+ * Saves every change, and returns whether that worked. A child waits in fsync, so that this process
+ * can show the progress.
+ */
 static bool save(const char *mount, struct stats *stats)
 {
     struct progress progress = progress_begin();
@@ -39,20 +62,27 @@ static bool save(const char *mount, struct stats *stats)
     int status = -1;
     const pid_t child = signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : fork();
 
-    if (child == 0) /* Any control file would do, but old kernels hold up its other readers. */
-        _exit(fsync(watch_open(mount, "evict_cap", O_RDONLY)) != 0);
+    /*
+     * An fsync of any control file saves everything. This one is rarely read, which matters because
+     * old kernels block the other readers of a file during its fsync.
+     */
+    if (child == 0)
+        _exit(fsync(control_open(mount, "evict_cap", O_RDONLY)) != 0);
     while (child > 0 && waitpid(child, &status, WNOHANG) == 0) {
-        if (progress_is_due(&progress) && stats_read(mount, stats)) {
+        if (progress_is_due(&progress) && stats_read(mount, stats) == 0) {
             total = MAX(total, stats->persist.persist_pending);
             progress_show(&progress, "saving", total - stats->persist.persist_pending, total);
         }
         (void)usleep(RETRY_US);
     }
     progress_end(&progress);
-    return stats_read(mount, stats) && status == 0;
+    return stats_read(mount, stats) == 0 && status == 0;
 }
 
-/* The daemon is not our child, but it leaves its database's log behind only if it failed. */
+/*
+ * Whether the database's write-ahead log is still there. The daemon's exit status is not ours to
+ * see, but it leaves the log behind only if its last save failed.
+ */
 static bool has_left_log(const char *file)
 {
     char log[ESCAPED_SIZE(PATH_MAX) + sizeof "-wal"];
@@ -61,10 +91,10 @@ static bool has_left_log(const char *file)
     return access(log, F_OK) == 0;
 }
 
-/* Returns whether anybody was reading them. */
+/* Ends every reading of the events, which keeps the mount busy. Returns whether there was one. */
 static bool end_events(const char *mount)
 {
-    const int stats = watch_open(mount, "stats", O_RDONLY);
+    const int stats = control_open(mount, "stats", O_RDONLY);
     if (stats < 0)
         return false;
     const int readers = ioctl(stats, CONTROL_END_EVENTS);
@@ -93,7 +123,7 @@ static int run(const struct invocation *invocation)
     char mount[PATH_MAX];
     const char *directory = invocation->operands[0];
 
-    if (!directory && place_default(default_path, false) != 0)
+    if (!directory && default_mount_path(default_path, false) != 0)
         return STATUS_FAILED;
     directory = directory ? directory : default_path;
 
@@ -103,9 +133,10 @@ static int run(const struct invocation *invocation)
         return FAIL("%s is not a ttlfs mount; 'findmnt -t " MOUNT_TYPE "' lists them", directory);
 
     struct stats stats = {0};
-    const bool persists = state == MOUNT_LIVE && stats_read(mount, &stats) && *stats.persist_file;
+    const bool persists =
+        state == MOUNT_LIVE && stats_read(mount, &stats) == 0 && *stats.persist_file;
     const bool is_saved = !persists || save(mount, &stats);
-    const char *file = unescape(stats.persist_file);
+    const char *file = unescape_text(stats.persist_file);
     if (!is_saved && !flag_value(invocation, FORCE))
         return FAIL("cannot save to %s: %s; %s stays mounted, or --force drops its changes", file,
                     stats.persist_error, mount);

@@ -1,10 +1,23 @@
 /*
- * ttlfs wait: returns once a key is absent. It looks, where it might have followed events: those
- * are only for the mount's owner, and under expiry=lazy a key that nobody looks at has none.
+ * ttlfs wait: returns once a key is absent. It polls rather than follow events, because only the
+ * mount's owner may read those, and under expiry=lazy a key that nobody looks at has none.
  */
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
+#include <time.h>
 
-#include "cli/cli.h"
+#include "cli/arguments/command.h"
+#include "cli/arguments/values.h"
+#include "cli/fail.h"
+#include "common/clock.h"
+#include "common/protocol.h"
+#include "common/report.h"
+#include "common/text/parse.h"
+#include "common/util.h"
 
 /* How late the news of a deletion, an eviction or a shortened TTL can be. */
 #define LONGEST_NAP (25 * MILLISECOND)

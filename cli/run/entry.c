@@ -3,9 +3,19 @@
  * The first starts with the header. The rest is frames, which never span blocks: a stream and a
  * length, then that many bytes of the command's output.
  */
-#include <signal.h>
+#include "cli/run/entry.h"
 
-#include "cli/run/run.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/fail.h"
+#include "common/protocol.h"
+#include "common/util.h"
 
 #define MAGIC "ttlfs\0r2"
 
@@ -24,13 +34,14 @@ static bool read_block(struct entry *entry, uint64_t offset)
     return length > 0;
 }
 
-bool entry_open(struct entry *entry, const struct run *run)
+bool entry_open(struct entry *entry, const struct request *request)
 {
     struct entry_header *header = &entry->header;
-    char path[PATH_MAX + 32 + ENTRY_NAME_SIZE];
+    char path[PATH_MAX + RUN_HOME_SIZE + ENTRY_NAME_SIZE];
     struct stat status;
 
-    snprintf(path, sizeof path, "%s/" RUN_HOME "%u/%s", run->directory, geteuid(), run->name);
+    snprintf(path, sizeof path, "%s/" RUN_HOME "%u/%s", request->directory, geteuid(),
+             request->name);
     entry->file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (entry->file < 0)
         return false;
@@ -39,7 +50,7 @@ bool entry_open(struct entry *entry, const struct run *run)
         entry->length >= sizeof *header) {
         memcpy(header, entry->block, sizeof *header);
         if (memcmp(header->magic, MAGIC, sizeof header->magic) == 0 &&
-            memcmp(header->name, run->name, sizeof header->name) == 0 &&
+            memcmp(header->name, request->name, sizeof header->name) == 0 &&
             header->size == (uint64_t)status.st_size)
             return true;
     }
@@ -52,7 +63,10 @@ int64_t entry_age(const struct entry *entry)
     const struct instant *made = &entry->header.made;
     struct instant now = {0};
 
-    /* The boot clock ignores steps of the wall clock, but a mount can outlive a restart. */
+    /*
+     * The age is taken from the boot clock, which ignores steps of the wall clock. But a saved
+     * entry can be from before a restart, and then the wall clock is all there is.
+     */
     clock_update(&now);
     const int64_t wall_age_ns = now.wall_ns - MAX(made->wall_ns, 0);
     if (made->boot_ns < 0 || made->boot_ns > now.boot_ns || wall_age_ns > now.boot_ns)
@@ -60,10 +74,37 @@ int64_t entry_age(const struct entry *entry)
     return now.boot_ns - made->boot_ns;
 }
 
-int output_failure(int error)
+bool entry_is_success(const struct entry *entry)
 {
-    return error == EPIPE ? die_by_signal(SIGPIPE)
-                          : FAIL("cannot write the output: %s", strerror(error));
+    return entry->header.status == 0;
+}
+
+bool entry_needs_no_input(const struct entry *entry)
+{
+    return entry->header.input == INPUT_NONE;
+}
+
+bool entry_find(struct entry *entry, const struct request *request)
+{
+    if (!entry_open(entry, request))
+        return false;
+
+    const struct entry_header *header = &entry->header;
+    const int64_t age_ns = entry_age(entry);
+    if (age_ns < request->ttl_ns && header->input >= request->input &&
+        input_matches(&header->input_file) &&
+        (entry_is_success(entry) || age_ns < request->failure_ttl_ns))
+        return true;
+    close(entry->file);
+    return false;
+}
+
+int entry_take_file(struct entry *entry)
+{
+    const int file = entry->file;
+
+    entry->file = -1;
+    return file;
 }
 
 int entry_replay(struct entry *entry)
@@ -78,8 +119,9 @@ int entry_replay(struct entry *entry)
             if (frame.length > entry->length - at ||
                 (frame.stream != STDOUT_FILENO && frame.stream != STDERR_FILENO))
                 return FAIL("the stored result is damaged; --force replaces it");
-            if (!write_all(frame.stream, entry->block + at, frame.length))
-                return output_failure(errno);
+            const int error = write_all(frame.stream, entry->block + at, frame.length);
+            if (error)
+                return output_failure(error);
             at += frame.length;
         }
         offset += entry->length;
@@ -90,19 +132,20 @@ int entry_replay(struct entry *entry)
     }
 }
 
-void entry_begin(struct entry *entry, int file, const struct run *run)
+void entry_begin(struct entry *entry, int file, const struct request *request)
 {
     entry->file = file;
     memset(&entry->header, 0, sizeof entry->header);
     memcpy(entry->header.magic, MAGIC, sizeof entry->header.magic);
-    memcpy(entry->header.name, run->name, sizeof entry->header.name);
-    if (!run->input_is_in_key)
+    memcpy(entry->header.name, request->name, sizeof entry->header.name);
+    if (!request->input_is_in_key)
         entry->header.input_file = input_identify();
     entry->length = sizeof entry->header;
     entry->last_frame = NO_FRAME;
 }
 
-static bool write_block(struct entry *entry, size_t length)
+/* Writes the block, padded with zeros to `length`, and starts the next. */
+static int write_block(struct entry *entry, size_t length)
 {
     memset(entry->block + entry->length, 0, length - entry->length);
     entry->header.size += length;
@@ -111,14 +154,16 @@ static bool write_block(struct entry *entry, size_t length)
     return write_all(entry->file, entry->block, length);
 }
 
-bool entry_append(struct entry *entry, int stream, const char *data, size_t length)
+int entry_append(struct entry *entry, int stream, const char *data, size_t length)
 {
     while (length > 0) {
         struct frame frame = {0};
 
-        if (entry->length + sizeof frame >= sizeof entry->block &&
-            !write_block(entry, sizeof entry->block))
-            return false;
+        if (entry->length + sizeof frame >= sizeof entry->block) {
+            const int error = write_block(entry, sizeof entry->block);
+            if (error)
+                return error;
+        }
 
         /* More of the same stream joins the last frame, to be replayed in one write. */
         if (entry->last_frame != NO_FRAME)
@@ -137,10 +182,10 @@ bool entry_append(struct entry *entry, int stream, const char *data, size_t leng
         data += taken;
         length -= taken;
     }
-    return true;
+    return 0;
 }
 
-bool entry_end(struct entry *entry, int status, enum input_level input)
+int entry_end(struct entry *entry, int status, enum input_level input)
 {
     struct entry_header header = entry->header;
 
@@ -149,9 +194,13 @@ bool entry_end(struct entry *entry, int status, enum input_level input)
     clock_update(&header.made);
     header.size += entry->length;
 
-    if (entry->header.size == 0)
+    /* The header goes at the start of the first block, which may have been written already. */
+    if (entry->header.size == 0) {
         memcpy(entry->block, &header, sizeof header);
-    else if (pwrite(entry->file, &header, sizeof header, 0) != sizeof header)
-        return false;
+    } else {
+        const ssize_t written = pwrite(entry->file, &header, sizeof header, 0);
+        if (written != sizeof header)
+            return written < 0 ? -errno : -EIO;
+    }
     return write_block(entry, entry->length);
 }

@@ -1,15 +1,21 @@
-/*
- * Telling whether a command used its standard input, without reading any of it ourselves.
- * When in doubt, it did.
- */
+#include "cli/run/input.h"
+
+#include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
-#include "cli/run/run.h"
+#include "cli/mount/location.h"
+#include "cli/process/io.h"
+#include "common/clock.h"
+#include "common/report.h"
 
 #define DEV_NULL makedev(1, 3)
 
@@ -19,15 +25,20 @@ static enum input_level inspect_stream(off_t *waiting, bool *is_final)
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLRDHUP};
     int bytes;
 
-    /* In this order, so that a writer who writes and leaves in between is not missed. */
+    /* Polling comes first, or a writer that wrote and left in between would look like no input. */
     if (poll(&input, 1, 0) < 0 || ioctl(STDIN_FILENO, FIONREAD, &bytes) != 0)
         return INPUT_SOME;
     *waiting = bytes;
     *is_final = input.revents & (POLLHUP | POLLRDHUP);
-    return bytes > 0 ? INPUT_SOME : *is_final ? INPUT_NONE : INPUT_SILENT;
+    if (bytes > 0)
+        return INPUT_SOME;
+    return *is_final ? INPUT_NONE : INPUT_SILENT;
 }
 
-/* The files of /proc, and of some FUSE filesystems, have a size of 0 whatever is in them. */
+/*
+ * Whether a read of the file would give nothing. A size of 0 is not trusted in /proc or on FUSE,
+ * where files may have that size whatever is in them.
+ */
 static bool is_at_end(const struct stat *status, off_t offset)
 {
     struct statfs filesystem;
@@ -81,13 +92,15 @@ int input_stand_in(void)
 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
-    const bool succeeded = write_all(ends[1], "\n", 1) && dup2(ends[0], STDIN_FILENO) >= 0;
+    const bool succeeded = write_all(ends[1], "\n", 1) == 0 && dup2(ends[0], STDIN_FILENO) >= 0;
     close(ends[0]);
     close(ends[1]);
     return succeeded ? 0 : -1;
 }
 
-/* Before Linux 6.5 a splice from a pipe may go unreported, so there a write to it counts as a use.
+/*
+ * Returns the extra inotify events that count as a use of a pipe. Before Linux 6.5 a splice from a
+ * pipe may go unreported, so there any write to it has to count.
  */
 static uint32_t pipe_events(void)
 {
@@ -102,11 +115,14 @@ void input_watch_begin(struct input_watch *watch)
     *watch = (struct input_watch){.accesses = -1};
     watch->level = inspect(watch, &status);
 
-    /* A count of bytes settles it once the writer has gone. inotify hears nothing of sockets. */
+    /*
+     * If the pipe's writer has gone, comparing the bytes left in it is enough. Otherwise inotify
+     * has to watch for reads, which it can for files and pipes but not for sockets.
+     */
     if (watch->is_final || !(watch->is_file || S_ISFIFO(status.st_mode)))
         return;
 
-    /* `wc -c /dev/stdin` opens a file again, and reads none of it. */
+    /* Opening a file counts as a use, since `wc -c /dev/stdin` does that and reads none of it. */
     const uint32_t uses = IN_ACCESS | (watch->is_file ? IN_OPEN : pipe_events());
     watch->accesses = inotify_init1(IN_CLOEXEC);
     if (watch->accesses >= 0 &&
@@ -154,7 +170,10 @@ enum input_level input_watch_end(const struct input_watch *watch)
     if (!watch->is_file)
         return after.before < watch->before ? INPUT_USED : level;
 
-    /* A read at the end of a file leaves no trace, and is a read of no input. */
+    /*
+     * A read at the end of a file leaves no trace. So if the file is at its end, the result is
+     * known to be right only for callers that have no input.
+     */
     if (after.before != watch->before)
         return INPUT_USED;
     return after.before < status.st_size ? watch->level : INPUT_NONE;

@@ -86,7 +86,10 @@ static bool scan_zone(const char **text, int *east_seconds)
     return true;
 }
 
-/* strptime would take "2027-1-2 3:4" and knows no fractions, so ISO 8601 is read by hand. */
+/*
+ * Accepts the day of an ISO 8601 date. Such dates are read by hand, because strptime would take
+ * "2027-1-2 3:4" and knows no fractions.
+ */
 static bool scan_day(const char **text, struct tm *fields)
 {
     int year;
@@ -172,7 +175,7 @@ static bool read_layout(const char *text, const struct layout *layout, locale_t 
         scan_one_of(&text, ",");
         scan_spaces(&text);
     }
-    /* To strptime, "27" is a whole year, and one long past. */
+    /* Years before 1900 are refused, since strptime would take "27" for the year 27. */
     return scan_format(&text, layout->before, locale, &date.fields) &&
            scan_zone(&text, &date.east_seconds) &&
            scan_format(&text, layout->after, locale, &date.fields) && scan_end(&text) &&
@@ -204,7 +207,10 @@ static bool is_compact_date(const char *text)
            (digits == strlen("YYYYMMDDhhmm") || digits == strlen("YYYYMMDDhhmmss"));
 }
 
-/* The size tells the unit: it is the smallest one that gives a date after September 2001. */
+/*
+ * Reads a Unix time in s, ms, us or ns. The unit is taken to be the smallest that gives a date
+ * after September 2001.
+ */
 static bool read_unix_time(const char *text, int64_t *wall_ns)
 {
     long double count;
@@ -237,7 +243,7 @@ int parse_date(const char *text, int64_t now_wall_ns, int64_t *wall_ns)
         return -EINVAL;
     if (parsed_ns > now_wall_ns + LONGEST_DURATION)
         return -ERANGE;
-    *wall_ns = MAX(parsed_ns, 0); /* One past date is as good as another. */
+    *wall_ns = MAX(parsed_ns, 0); /* A date before 1970 is just as past as 1970. */
     return 0;
 }
 

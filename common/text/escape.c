@@ -1,10 +1,15 @@
 #include "common/text/escape.h"
 
+#include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* The length of the printable character that starts `text`, or 0. mbrtowc would need a locale. */
+/*
+ * Returns the length of the printable character that starts `text`, or 0. It decodes UTF-8 by hand,
+ * because mbrtowc would need a locale.
+ */
 static size_t printable_length(const unsigned char *text)
 {
     static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
@@ -14,7 +19,7 @@ static size_t printable_length(const unsigned char *text)
     if (text[0] < 0xc0 || text[0] > 0xf4)
         return 0;
 
-    const size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
+    const size_t length = 2U + (text[0] >= 0xe0) + (text[0] >= 0xf0);
     uint32_t code = text[0] & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
         if ((text[i] & 0xc0) != 0x80)
@@ -48,4 +53,27 @@ size_t escape_text(const char *text, char *escaped)
     }
     *out = '\0';
     return (size_t)(out - escaped);
+}
+
+char *unescape_text(char *text)
+{
+    char *out = text;
+
+    for (const char *in = text; *in; in++) {
+        if (in[0] != '\\' || in[1] == '\0') {
+            *out++ = *in;
+            continue;
+        }
+        in++;
+        if (*in == 'x' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
+            *out++ = (char)strtoul((char[]){in[1], in[2], '\0'}, NULL, 16);
+            in += 2;
+        } else if (*in == 'n') {
+            *out++ = '\n';
+        } else {
+            *out++ = (char)(*in == 't' ? '\t' : *in);
+        }
+    }
+    *out = '\0';
+    return text;
 }

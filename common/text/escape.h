@@ -12,3 +12,6 @@
  * `escaped` holds ESCAPED_SIZE(strlen(text)) bytes.
  */
 size_t escape_text(const char *text, char *escaped);
+
+/* Undoes escape_text in place, and returns `text`. */
+char *unescape_text(char *text);

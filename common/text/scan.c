@@ -49,7 +49,7 @@ bool scan_number(const char **text, long double *number)
         if (isdigit((unsigned char)*rest)) {
             any = true;
             if (scale > 1e18L)
-                continue; /* Finer than anything that we measure. */
+                continue; /* Further digits are finer than anything that we measure. */
             digits = digits * 10 + (*rest - '0');
             scale *= in_fraction ? 10 : 1;
         } else if (*rest == '.' && !in_fraction) {

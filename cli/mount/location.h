@@ -1,0 +1,34 @@
+/*
+ * A location is where a command works: a directory on a ttlfs mount, and that mount's control
+ * directory. Opening one proves that the directory is on ttlfs, so that no command changes files
+ * elsewhere.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+/* What statfs gives as the type of a FUSE mount. The kernel's headers name it only since 5.17. */
+#define FUSE_TYPE 0x65735546
+
+/* Callers may use these, but only this module sets or closes them. */
+struct location {
+    int directory; /* O_PATH */
+    int control;   /* O_PATH */
+    dev_t device;
+};
+
+/* Returns 0 or a negative errno, which is -EXDEV for a directory that is not on ttlfs. */
+int location_try_open(struct location *location, const char *path);
+
+/* Reports an error from location_try_open, and returns -1. */
+int location_explain(const char *path, int error);
+
+/* Opens `path`, or the default mount if that is null. Returns 0, or -1 after a report. */
+int location_open(struct location *location, const char *path);
+
+#define ROOT_LINK_SIZE 64
+
+/* Gives a path through /proc to the mount's root, which is good until the location is closed. */
+void location_root_link(const struct location *location, char link[static ROOT_LINK_SIZE]);
+
+void location_close(const struct location *location);

@@ -1,0 +1,212 @@
+#include "cli/process/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/fail.h"
+#include "cli/process/signals.h"
+#include "common/clock.h"
+#include "common/report.h"
+#include "common/util.h"
+
+/* How long output may trail the command, as it does through `cmd > >(filter)`. */
+#define GRACE (100 * MILLISECOND)
+
+/* What is polled: the program's standard output and standard error, and its pidfd. */
+enum {
+    OUTPUT,
+    ERRORS,
+    PROCESS,
+    SOURCES
+};
+
+int exec_failure_status(int error)
+{
+    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
+int child_exec(char *const *program)
+{
+    execvp(program[0], program);
+    const int error = errno;
+
+    report("%s: %s%s", program[0], strerror(error),
+           strchr(program[0], ' ') ? "; it is run without a shell" : "");
+    return exec_failure_status(error);
+}
+
+/* In the child: connects the pipes and runs the program. Returns the status to exit with. */
+static int become_program(const struct child_job *job, pid_t parent, int output, int errors)
+{
+    const int error = signals_restore();
+    if (error)
+        return FAIL("cannot start %s: %s", job->program[0], strerror(-error));
+
+    /* SIGKILL cannot be passed on, so the kernel is asked to send it when the parent dies. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
+        dup2(output, STDOUT_FILENO) < 0 || (job->takes_errors && dup2(errors, STDERR_FILENO) < 0))
+        return FAIL("cannot start %s: %m", job->program[0]);
+    return child_exec(job->program);
+}
+
+/* Starts the program with signals passed on to it. Returns its pid, or a negative errno. */
+static pid_t start(const struct child_job *job, struct pollfd sources[static SOURCES])
+{
+    int output[2];
+    int errors[2] = {-1, -1};
+    const pid_t parent = getpid();
+
+    int error = signals_catch();
+    if (error)
+        return error;
+    if (pipe2(output, O_CLOEXEC) != 0 || (job->takes_errors && pipe2(errors, O_CLOEXEC) != 0))
+        return -errno;
+    const pid_t child = fork();
+    if (child < 0)
+        return -errno;
+    if (child == 0)
+        _exit(become_program(job, parent, output[1], errors[1]));
+
+    close(output[1]);
+    if (job->takes_errors)
+        close(errors[1]);
+    sources[OUTPUT] = (struct pollfd){.fd = output[0], .events = POLLIN};
+    sources[ERRORS] = (struct pollfd){.fd = errors[0], .events = POLLIN};
+    sources[PROCESS] = (struct pollfd){.fd = (int)syscall(SYS_pidfd_open, child, 0), POLLIN};
+    error = signals_forward_to(child);
+    return error ? error : child;
+}
+
+static void close_source(struct pollfd *source)
+{
+    if (source->fd >= 0)
+        close(source->fd);
+    source->fd = -1;
+}
+
+/*
+ * Passes on one chunk, and returns its length. If `take` refuses it the pipe is closed, so that the
+ * program gets SIGPIPE as it would from any reader that has gone.
+ */
+static size_t pass_on(const struct child_job *job, struct pollfd *source, int stream,
+                      struct child_outcome *outcome)
+{
+    static char chunk[CHUNK_BYTES];
+    const ssize_t length = read(source->fd, chunk, sizeof chunk);
+
+    if (length > 0 && job->take(job->context, stream, chunk, (size_t)length))
+        return (size_t)length;
+    if (length < 0 && errno == EINTR)
+        return 0;
+    outcome->is_whole &= length == 0;
+    close_source(source);
+    return 0;
+}
+
+/* Passes on what is in a pipe now, however long the reader takes. Returns whether there was any. */
+static bool pass_on_rest(const struct child_job *job, struct pollfd *source, int stream,
+                         struct child_outcome *outcome)
+{
+    int waiting = 0;
+
+    if (source->fd < 0 || ioctl(source->fd, FIONREAD, &waiting) != 0)
+        return false;
+    for (size_t done = 0; source->fd >= 0 && done < (size_t)waiting;)
+        done += pass_on(job, source, stream, outcome);
+    return waiting > 0;
+}
+
+/*
+ * Passes output on until the pipes close, the command ends, or the time comes. Returns whether
+ * there was any.
+ */
+static bool pump(const struct child_job *job, struct pollfd sources[static SOURCES],
+                 int64_t give_up_ns, struct child_outcome *outcome)
+{
+    bool had_output = false;
+
+    while (sources[OUTPUT].fd >= 0 || sources[ERRORS].fd >= 0) {
+        const int64_t left_ns = give_up_ns - clock_boot_ns();
+        const struct timespec timeout = time_to_timespec(MAX(left_ns, 0));
+        const int ready = ppoll(sources, SOURCES, give_up_ns == NEVER ? NULL : &timeout, NULL);
+
+        if (ready < 0 && errno == EINTR)
+            continue;
+        outcome->is_whole &= ready >= 0;
+        if (ready <= 0)
+            break;
+        const bool is_last = sources[PROCESS].revents || left_ns <= 0;
+        for (int i = OUTPUT; i <= ERRORS; i++) {
+            const int stream = STDOUT_FILENO + i;
+            if (is_last)
+                had_output |= pass_on_rest(job, &sources[i], stream, outcome);
+            else if (sources[i].revents)
+                had_output |= pass_on(job, &sources[i], stream, outcome) > 0;
+            if (is_last && sources[i].revents & POLLHUP)
+                close_source(&sources[i]);
+        }
+        if (is_last)
+            break;
+    }
+    return had_output;
+}
+
+static void take_all_output(const struct child_job *job, struct pollfd sources[static SOURCES],
+                            struct child_outcome *outcome)
+{
+    (void)pump(job, sources, NEVER, outcome);
+    close_source(&sources[PROCESS]);
+
+    /*
+     * A process that the program left in the background may still have the pipes. If it writes
+     * during the grace period and keeps them open, the output counts as cut off.
+     */
+    if (pump(job, sources, clock_boot_ns() + GRACE, outcome))
+        outcome->is_whole &= sources[OUTPUT].fd < 0 && sources[ERRORS].fd < 0;
+    close_source(&sources[OUTPUT]);
+    close_source(&sources[ERRORS]);
+}
+
+/* Waits for the program to end, and gives the signals back. Returns 0 or a negative errno. */
+static int reap(pid_t child, siginfo_t *end)
+{
+    /* WNOWAIT leaves a zombie, so that the pid is not reused while signals are passed to it. */
+    while (waitid(P_PID, (id_t)child, end, WEXITED | WNOWAIT) != 0) {
+        if (errno != EINTR)
+            return -errno;
+    }
+    signals_stop_forwarding();
+    if (waitpid(child, NULL, 0) < 0)
+        return -errno;
+    return signals_restore();
+}
+
+int child_run(const struct child_job *job, struct child_outcome *outcome)
+{
+    struct pollfd sources[SOURCES] = {0};
+    siginfo_t end = {0};
+
+    *outcome = (struct child_outcome){.is_whole = true};
+    const pid_t child = start(job, sources);
+    if (child < 0)
+        return report("cannot start %s: %s", job->program[0], strerror(-child));
+
+    take_all_output(job, sources, outcome);
+    const int error = reap(child, &end);
+    if (error)
+        return report("cannot wait for %s: %s", job->program[0], strerror(-error));
+
+    outcome->signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
+    outcome->status = end.si_status + (outcome->signal ? SIGNAL_STATUS_BASE : 0);
+    outcome->is_whole &= !outcome->signal && !signals_were_received();
+    return 0;
+}

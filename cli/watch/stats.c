@@ -1,0 +1,84 @@
+/* Reading .ttlfs/stats. The daemon may be of another version, so unknown names are passed over. */
+#include "cli/watch/stats.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/fail.h"
+#include "cli/watch/control.h"
+#include "common/util.h"
+
+static const struct metric metrics[] = {
+#define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct stats, counters.name)},
+    STORE_COUNTERS(X)
+#undef X
+#define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct stats, persist.name)},
+        PERSIST_COUNTERS(X)
+#undef X
+};
+
+const struct metric *metric_next(const struct stats *stats, const struct metric *metric)
+{
+    metric = metric ? metric + 1 : metrics;
+    if (metric == metrics + COUNT_OF(metrics))
+        return NULL;
+    const bool is_about_persistence = metric->offset >= offsetof(struct stats, persist);
+    return is_about_persistence && !*stats->persist_file ? NULL : metric;
+}
+
+uint64_t metric_value(const struct stats *stats, const struct metric *metric)
+{
+    return *(const uint64_t *)(const void *)((const char *)stats + metric->offset);
+}
+
+static void take(struct stats *stats, const char *name, const char *value)
+{
+#define TAKE_TEXT(member)                                                                          \
+    if (strcmp(name, #member) == 0)                                                                \
+    snprintf(stats->member, sizeof stats->member, "%s", value)
+
+    const uint64_t number = strtoull(value, NULL, 10);
+
+    TAKE_TEXT(version);
+    TAKE_TEXT(policy);
+    TAKE_TEXT(persist_file);
+    TAKE_TEXT(persist_error);
+    if (strcmp(name, "pid") == 0)
+        stats->pid = number;
+    if (strcmp(name, "pid_namespace") == 0)
+        stats->pid_namespace = number;
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        if (strcmp(name, metrics[i].name) == 0)
+            memcpy((char *)stats + metrics[i].offset, &number, sizeof number);
+    }
+}
+
+int stats_read(const char *mount, struct stats *stats)
+{
+    FILE *stream;
+    char line[sizeof stats->persist_file + 32];
+
+    int error = control_open_stream(mount, "stats", 0, &stream);
+    if (error)
+        return error;
+    *stats = (struct stats){0};
+    for (char *value; (value = fgets(line, sizeof line, stream));) {
+        const char *name = strsep(&value, " ");
+        if (value)
+            take(stats, name, strsep(&value, "\n"));
+    }
+    if (ferror(stream))
+        error = -errno;
+    if (fclose(stream) != 0 && !error)
+        error = -errno;
+    return error;
+}
+
+int stats_explain(const char *mount, int error)
+{
+    return FAIL("cannot read the stats of %s: %s", mount, strerror(-error));
+}
