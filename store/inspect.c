@@ -1,6 +1,7 @@
 #include "store/inspect.h"
 
 #include "store/node.h"
+#include "store/value/value.h"
 
 uint64_t node_id(const struct node *node)
 {
@@ -25,7 +26,7 @@ gid_t node_gid(const struct node *node)
 uint64_t node_size(const struct node *node)
 {
     if (S_ISDIR(node->mode))
-        return node->directory->entries;
+        return node->directory->dentries;
     return node_has_value(node) ? value_size(&node->value) : 0;
 }
 

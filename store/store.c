@@ -1,6 +1,15 @@
+/* Making and freeing a store, and the calls that concern it as a whole. */
+#include "store/store.h"
+
+#include <stdlib.h>
 #include <string.h>
 
-#include "store/internal.h"
+#include "store/containers/ids.h"
+#include "store/eviction/eviction.h"
+#include "store/expiry/expiry.h"
+#include "store/state.h"
+#include "store/tree/names.h"
+#include "store/tree/tree.h"
 
 struct store *store_new(const struct store_config *config, struct instant now)
 {
@@ -9,56 +18,31 @@ struct store *store_new(const struct store_config *config, struct instant now)
         return NULL;
     store->settings = config->settings;
     store->observer = config->observer;
-    store->counters.size_bytes = config->settings.size_bytes;
-    store->owner = config->owner;
+    store->surcharge_bytes = config->persists ? LISTENER_BYTES_PER_NODE : 0;
     store->now = now;
     store->turn_left_ns = NEVER;
-    store->dates_epoch = 1;
-    store->names.seed = config->seed;
     memcpy(store->random_state, &config->seed, sizeof store->random_state);
 
-    store->deadlines = (struct heap){.ids = &store->ids, .kind = HEAP_OF_DEADLINES};
-    for (size_t i = 0; i < POOL_KINDS; i++)
-        store->pools[i].by_rank = (struct heap){.ids = &store->ids, .kind = HEAP_OF_POOL};
-
-    store->ledger = config->persists ? ledger_new() : NULL;
-    struct node *root =
-        store->ledger || !config->persists ? node_new(store, &config->root, 0) : NULL;
-    if (!root || !(root->name = calloc(1, sizeof *root->name + 1))) {
+    expiry_init(&store->expiry, &store->ids);
+    budget_init(&store->budget, &store->ids, &config->settings);
+    if (tree_init(store, config) != 0) {
         store_free(store);
         return NULL;
     }
-    root->name->node = root;
-    node_charge(store, root, names_cost(0));
-    root->directory->defaults = config->root_defaults;
-    store_unhold(store, root);
     return store;
 }
 
 void store_free(struct store *store)
 {
-    const struct node *root = ids_find(&store->ids, STORE_ROOT_ID);
-    struct dentry *root_name = root ? node_name(root, 0) : NULL;
-
-    ledger_free(store->ledger);
-    store->ledger = NULL;
-    for (uint32_t slot = 1; slot <= store->ids.count; slot++) {
-        struct node *node = ids_tenant(&store->ids, slot);
-        if (node)
-            node_free(store, node);
-    }
-    for (size_t i = 0; i < NAME_TABLES; i++) {
-        while (store->names.tables[i])
-            names_delete(&store->names, store->names.tables[i]);
-    }
+    if (store->listener.free)
+        store->listener.free(store->listener.context);
+    store->listener = (struct change_listener){0};
+    tree_free(store);
     while (store_wipe_next(store))
         continue;
-    free(root_name);
-    history_clear(&store->policy_state.history);
+    budget_free(&store->budget);
+    expiry_free(&store->expiry);
     ids_free(&store->ids);
-    heap_free(&store->deadlines);
-    for (size_t i = 0; i < POOL_KINDS; i++)
-        heap_free(&store->pools[i].by_rank);
     free(store);
 }
 
@@ -72,42 +56,29 @@ void store_begin_turn(struct store *store, int64_t duration_ns)
     store->turn_left_ns = duration_ns;
 }
 
-bool store_needs_wiping(const struct store *store)
-{
-    return store->discards.tables != NULL;
-}
-
-bool store_wipe_next(struct store *store)
-{
-    return discards_wipe_next(&store->discards);
-}
-
 const struct store_settings *store_settings(const struct store *store)
 {
     return &store->settings;
 }
 
-const struct counters *store_counters(const struct store *store)
+void store_configure(struct store *store, const struct store_settings *settings)
 {
-    return &store->counters;
+    budget_configure(store, &store->budget, settings);
+    store->settings = *settings;
+    store->settings.size_bytes = budget_limit(&store->budget);
 }
 
-struct counters store_report(const struct store *store)
+bool store_adopt_next(struct store *store)
 {
-    struct counters counters = store->counters;
-
-    counters.used_bytes -= store->pools[POOL_ORPHANS].bytes;
-    return counters;
+    return policy_adopt_next(store, &store->budget);
 }
 
-bool store_is_shared(const struct store *store)
+int store_shrink(struct store *store, uint64_t size_bytes)
 {
-    return store->shared_directories > 0;
-}
+    const int result = budget_shrink(store, &store->budget, size_bytes);
 
-uint64_t store_freed_bytes(const struct store *store)
-{
-    return store->freed_bytes;
+    store->settings.size_bytes = budget_limit(&store->budget);
+    return result;
 }
 
 uint64_t store_least_key_cost(void)

@@ -15,8 +15,8 @@
 
 #include "common/clock.h"
 #include "common/protocol.h"
+#include "store/eviction/policy.h"
 #include "store/inspect.h"
-#include "store/policies/policy.h"
 
 #define STORE_ROOT_ID    1
 #define STORE_LEAST_SIZE 65536
@@ -46,7 +46,7 @@ enum pin {
     PIN_ON,
 };
 
-/* A directory's settings for the files written below it. Zero leaves one to the parent. */
+/* What a directory gives the files written below it. A zero leaves the choice to its parent. */
 struct defaults {
     int64_t ttl_ns;
     int64_t idle_ns;
@@ -63,10 +63,13 @@ struct node_spec {
     uint64_t id;        /* of a node that is being loaded; otherwise 0 */
 };
 
-/* The client's ear. These may call store_path, and nothing else in the store. */
+/*
+ * How the store tells its client what happens. These may call store_path and inspect.h, and nothing
+ * else in the store.
+ */
 struct store_observer {
     void *context;
-    void (*event)(void *context, enum cause cause, const struct dentry *entry);
+    void (*event)(void *context, enum cause cause, const struct dentry *dentry);
 
     /* The rest tell of nodes that the client has a reference to, and may have cached. */
 
@@ -86,12 +89,13 @@ struct store_config {
     struct defaults root_defaults;
     uid_t owner;   /* of the mount */
     uint64_t seed; /* for hashing and sampling */
-    bool persists; /* It keeps track of its changes, for persist/persist.h. */
+    /* persist_load will follow, so each node is charged for the record of its changes. */
+    bool persists;
 };
 
-/* store.c: the whole */
+/* The store as a whole */
 
-/* Returns null if memory ran out. */
+/* The caller frees it with store_free. Returns null if memory ran out. */
 struct store *store_new(const struct store_config *config, struct instant now);
 void store_free(struct store *store);
 void store_set_time(struct store *store, struct instant now);
@@ -122,39 +126,49 @@ uint64_t store_freed_bytes(const struct store *store);
 /* What an empty file costs against the size. */
 uint64_t store_least_key_cost(void);
 
-/* configure.c: settings that change */
+/* Settings that change while the store is in use */
 
-/* Applies all of them but a smaller size. After a new policy, call store_adopt_next. */
+/*
+ * Applies all the settings except a smaller size, which takes store_shrink. After a change of
+ * policy, call store_adopt_next until it returns false.
+ */
 void store_configure(struct store *store, const struct store_settings *settings);
 
 /* Hands one more node to the new policy. Returns false once there are none left. */
 bool store_adopt_next(struct store *store);
 
 /*
- * One step towards a smaller size. Returns 1 if there are more, 0 once it is in force, or -ENOSPC
- * if it is out of reach. The limit follows the steps down: after a failure, configure it back.
+ * Takes one step towards a smaller size. Returns 1 if more steps are needed, 0 once the size is in
+ * force, or -ENOSPC if it is out of reach. The limit comes down with each step, so after a failure
+ * the caller restores it with store_configure.
  */
 int store_shrink(struct store *store, uint64_t size_bytes);
 
-/* compact.c: giving memory back. The steps, until one returns false, move nodes in memory. */
+/*
+ * Compaction. Each step moves nodes in memory, so that sparsely used pages can be given back.
+ * Begin, and then step until a step returns false.
+ */
 
 void store_begin_compacting(struct store *store);
 bool store_compact_next(struct store *store);
 
-/* event.c */
+/* Paths */
 
 /* The path from the root, for the caller to free. Returns null if memory ran out. */
-char *store_path(const struct dentry *entry);
+char *store_path(const struct dentry *dentry);
 
-/* node.c: one node */
+/* Single nodes */
 
 /* Returns null if the node has been freed. It may be dead: see store_is_dead. */
 struct node *store_find(struct store *store, uint64_t id);
 
-/* For the id of a node that has been freed. */
+/* Whether the id is a directory's. It works even after the node has been freed. */
 bool store_was_directory(uint64_t id);
 
-/* Counts the times that the client was told of a node, and those that it has forgotten. */
+/*
+ * Count how often the client has been told of a node, and how many of those it has forgotten.
+ * Forgetting the last frees a node that has no name.
+ */
 void store_reference(struct node *node, bool with_lease);
 void store_forget(struct store *store, uint64_t id, uint64_t references);
 
@@ -163,12 +177,13 @@ bool store_is_newborn(const struct store *store, const struct node *node);
 
 /*
  * A held node is neither evicted nor freed. It still dies on time, but keeps its names, unseen,
- * until something else needs them, so that a truncating open can revive it.
+ * until something else needs them, so that a truncating open can revive it. Unholding frees a node
+ * that nothing else keeps.
  */
 void store_hold(struct store *store, struct node *node);
 void store_unhold(struct store *store, struct node *node);
 
-/* metadata.c: modes, owners and times */
+/* Modes, owners and times */
 
 /* Null members stay as they are. */
 struct metadata_change {
@@ -181,9 +196,11 @@ struct metadata_change {
 };
 
 void store_stat(const struct node *node, struct stat *status);
+
+/* Returns -EPERM for a fixture. A new size can also fail with -EISDIR, -EINVAL or -ENOSPC. */
 int store_change(struct store *store, struct node *node, const struct metadata_change *change);
 
-/* tree.c and rename.c: names */
+/* Names. These return the errors of the system calls that they serve. */
 
 /* Returns -ENOENT for a dead key. `*may_revive` is then set if a hold keeps its name. */
 int store_lookup(struct store *store, struct node *parent, const char *name, struct node **node,
@@ -194,8 +211,8 @@ int store_create(struct store *store, struct node *parent, const char *name,
                  const struct node_spec *spec, struct node **node);
 
 /*
- * A directory with this tag is a staging place. Regular files can be made in it and renamed out of
- * it, and one that is still there at its last close is removed.
+ * A directory with this tag is a staging directory. Regular files can be made in it and renamed out
+ * of it, and one that is still there at its last close is removed.
  */
 #define FIXTURE_STAGING 1
 
@@ -217,23 +234,26 @@ int store_rmdir(struct store *store, struct node *parent, const char *name);
 int store_rename(struct store *store, struct node *from_parent, const char *from_name,
                  struct node *to_parent, const char *to_name, unsigned flags);
 
-/* directory.c: listings */
+/* Listings */
 
 /* Positions up to this one are the client's, for "." and "..". */
 #define LISTING_START 2
 
-/* For a directory, whose positions are good while it stays open, or a fixture. */
+/*
+ * Open and close a directory or a fixture. A listing's positions are good while its directory stays
+ * open. Opening returns -ENFILE past STORE_MOST_OPENS.
+ */
 int store_open_node(struct store *store, struct node *node);
 void store_close_node(struct store *store, struct node *node);
 
 /*
- * Finds the live entry that follows `*position`, whether or not that one is still there, and moves
- * the position on to it. `*entry` is null at the end. After -EAGAIN the position has moved too.
+ * Finds the live dentry that follows `*position`, whether or not that one is still there, and moves
+ * the position on to it. `*dentry` is null at the end. After -EAGAIN the position has moved too.
  */
 int store_list(struct store *store, const struct node *node, uint64_t *position,
-               const struct dentry **entry);
+               const struct dentry **dentry);
 
-/* file.c: contents */
+/* The contents of regular files */
 
 /* What the store needs to know of an open file. The client keeps it. */
 enum {
@@ -252,7 +272,10 @@ typedef unsigned store_handle;
 int store_open(struct store *store, struct node *node, int flags, store_handle *handle);
 void store_close(struct store *store, struct node *node, store_handle handle);
 
-/* Short only if memory ran out. */
+/*
+ * Returns how much it wrote, which is short only if memory ran out, or else -EINVAL, -EFBIG,
+ * -ENOSPC, -ENOMEM or -EAGAIN.
+ */
 ssize_t store_write(struct store *store, struct node *node, store_handle handle, const char *data,
                     size_t length, off_t offset);
 
@@ -269,11 +292,14 @@ void store_read(const struct node *node, uint64_t offset, size_t length, store_r
 /* The first offset from `offset` on that is in a hole (or in data), or else the size. */
 uint64_t store_seek(const struct node *node, uint64_t offset, bool hole);
 
-/* `mode` is fallocate's. `*done` starts at 0, and keeps the call's place from turn to turn. */
+/*
+ * Serves fallocate, with its `mode` and errors. `*done` starts at 0, and carries the call's
+ * progress from turn to turn.
+ */
 int store_allocate(struct store *store, struct node *node, store_handle handle, int mode,
                    off_t offset, off_t length, uint64_t *done);
 
-/* attributes/: extended attributes, with the system calls' arguments and errors */
+/* Extended attributes, with the system calls' arguments and errors */
 
 bool store_supports_attribute(const char *name);
 int store_set_attribute(struct store *store, struct node *node, const char *name, const char *value,
@@ -284,7 +310,7 @@ ssize_t store_get_attribute(const struct store *store, const struct node *node, 
 ssize_t store_list_attributes(const struct store *store, const struct node *node, char *buffer,
                               size_t capacity);
 
-/* lifetime.c and expire.c: deadlines */
+/* Deadlines */
 
 /* The soonest that any name of the node can die, if it were closed now. Or NEVER. */
 int64_t store_deadline(const struct store *store, const struct node *node);
@@ -299,4 +325,5 @@ int64_t store_next_due(const struct store *store);
 bool store_expire_sample(struct store *store);
 bool store_expire_next(struct store *store);
 
+/* Counts one round of sampling in `sample_rounds`. */
 void store_count_round(struct store *store);

@@ -1,14 +1,23 @@
 /* user.ttl and user.expires: when a file goes, or a directory with all below it. */
-#include "store/attributes/setting.h"
+#include <errno.h>
+
+#include "common/text/parse.h"
+#include "common/util.h"
+#include "store/attributes/builtin.h"
+#include "store/expiry/expiry.h"
+#include "store/state.h"
 
 static int check_new_deadline(const struct store *store, const struct node *node,
                               unsigned conditions, int64_t new_ns)
 {
     const int64_t old_ns = lifetime_fixed(store, node);
-    return setting_check(conditions, old_ns != NEVER, old_ns, new_ns);
+    return builtin_check(conditions, old_ns != NEVER, old_ns, new_ns);
 }
 
-/* When the key will die, for whatever reason. A directory's date takes only the name below it. */
+/*
+ * When the key will die. A directory's date takes only the name below it, so it counts only for a
+ * key with one name.
+ */
 static int64_t death_of(const struct store *store, const struct node *node)
 {
     return node_links(node) == 1 ? store_deadline(store, node) : lifetime_own(store, node);
@@ -49,7 +58,10 @@ static bool get_fixed_date(const struct store *store, const struct node *node,
     return format_deadline(store, lifetime_fixed(store, node), text);
 }
 
-/* The fixed date comes first: a copy that took an idle deadline for its own would stop sliding. */
+/*
+ * Gives the fixed date if there is one, even if the idle time ends sooner. A copy made with this
+ * attribute takes it as its own date, and an idle deadline would then stop sliding.
+ */
 static bool get_date(const struct store *store, const struct node *node,
                      char text[static TIME_TEXT_SIZE])
 {
@@ -83,7 +95,7 @@ static int remove_deadline(struct store *store, struct node *node)
 }
 
 /* A file lists its date and not its TTL, so that a copy keeps the deadline and not the span. */
-const struct setting file_ttl = {
+const struct builtin file_ttl = {
     .name = ATTRIBUTE_TTL,
     .type = S_IFREG,
     .get = get_ttl,
@@ -91,7 +103,7 @@ const struct setting file_ttl = {
     .remove = remove_deadline,
 };
 
-const struct setting file_date = {
+const struct builtin file_date = {
     .name = ATTRIBUTE_EXPIRES,
     .type = S_IFREG,
     .get = get_date,
@@ -100,7 +112,7 @@ const struct setting file_date = {
     .remove = remove_deadline,
 };
 
-const struct setting directory_date = {
+const struct builtin directory_date = {
     .name = ATTRIBUTE_EXPIRES,
     .type = S_IFDIR,
     .get = get_fixed_date,

@@ -1,5 +1,8 @@
 /* user.ttl and user.idle on a directory: what the files written below it inherit. */
-#include "store/attributes/setting.h"
+#include <errno.h>
+
+#include "common/text/parse.h"
+#include "store/attributes/builtin.h"
 
 static bool get_default(int64_t duration_ns, char text[static TIME_TEXT_SIZE])
 {
@@ -14,7 +17,7 @@ static int set_default(int64_t *duration_ns, const char *text, unsigned conditio
     if (!error && new_ns == 0)
         error = -EINVAL;
     if (!error)
-        error = setting_check(conditions, *duration_ns != 0, *duration_ns ?: NEVER, new_ns);
+        error = builtin_check(conditions, *duration_ns != 0, *duration_ns ?: NEVER, new_ns);
     if (!error)
         *duration_ns = new_ns;
     return error;
@@ -67,7 +70,7 @@ static int remove_default_idle(struct store *store, struct node *node)
     return remove_default(&node->directory->defaults.idle_ns);
 }
 
-const struct setting directory_ttl = {
+const struct builtin directory_ttl = {
     .name = ATTRIBUTE_TTL,
     .type = S_IFDIR,
     .get = get_default_ttl,
@@ -76,7 +79,7 @@ const struct setting directory_ttl = {
     .remove = remove_default_ttl,
 };
 
-const struct setting directory_idle = {
+const struct builtin directory_idle = {
     .name = ATTRIBUTE_IDLE,
     .type = S_IFDIR,
     .get = get_default_idle,

@@ -1,5 +1,10 @@
 /* user.idle on a file: how long it lives after its last close. */
-#include "store/attributes/setting.h"
+#include <errno.h>
+
+#include "common/text/parse.h"
+#include "store/attributes/builtin.h"
+#include "store/expiry/expiry.h"
+#include "store/tree/tree.h"
 
 static bool get_idle(const struct store *store, const struct node *node,
                      char text[static TIME_TEXT_SIZE])
@@ -15,7 +20,7 @@ static int set_idle(struct store *store, struct node *node, const char *text, un
     int error = parse_duration(text, &idle_ns);
     if (!error)
         error =
-            setting_check(conditions, lifetime_idle(node) != NEVER, lifetime_idle(node), idle_ns);
+            builtin_check(conditions, lifetime_idle(node) != NEVER, lifetime_idle(node), idle_ns);
     if (!error && idle_ns != NEVER)
         error = extras_ensure(store, node, 0, true);
     if (!error)
@@ -31,7 +36,7 @@ static int remove_idle(struct store *store, struct node *node)
     return 0;
 }
 
-const struct setting file_idle = {
+const struct builtin file_idle = {
     .name = ATTRIBUTE_IDLE,
     .type = S_IFREG,
     .get = get_idle,

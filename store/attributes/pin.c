@@ -1,17 +1,24 @@
 /* user.pin: a file is never evicted, or those written below a directory are not. */
-#include "store/attributes/setting.h"
+#include <errno.h>
+#include <stdio.h>
+
+#include "common/text/parse.h"
+#include "common/util.h"
+#include "store/attributes/builtin.h"
 
 static enum pin pin_of(const struct node *node)
 {
     if (S_ISDIR(node->mode))
         return node->directory->defaults.pin;
-    return node->pinned ? PIN_ON : node->owns_pin ? PIN_OFF : PIN_UNSET;
+    if (node->pinned)
+        return PIN_ON;
+    return node->owns_pin ? PIN_OFF : PIN_UNSET;
 }
 
 static int change_pin(struct node *node, enum pin pin, unsigned conditions)
 {
     const enum pin old = pin_of(node);
-    const int error = setting_check(conditions, old != PIN_UNSET, old, pin);
+    const int error = builtin_check(conditions, old != PIN_UNSET, old, pin);
     if (error)
         return error;
 
@@ -50,7 +57,7 @@ static int remove_pin(struct store *store, struct node *node)
     return change_pin(node, PIN_UNSET, IF_SET);
 }
 
-const struct setting file_pin = {
+const struct builtin file_pin = {
     .name = ATTRIBUTE_PIN,
     .type = S_IFREG,
     .get = get_pin,
@@ -59,7 +66,7 @@ const struct setting file_pin = {
     .remove = remove_pin,
 };
 
-const struct setting directory_pin = {
+const struct builtin directory_pin = {
     .name = ATTRIBUTE_PIN,
     .type = S_IFDIR,
     .get = get_pin,

@@ -1,16 +1,23 @@
-/* All that is said to SQLite. */
+/* The connection to SQLite: opening and closing it, writing batches, and reading rows. */
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "store/persist/batch.h"
 #include "store/persist/internal.h"
+#include "store/persist/persist.h"
 
 /* Exclusive locking needs no shared memory, and lets no reader keep removed values in the log. */
-#define HABITS                                                                                     \
+#define PRAGMAS                                                                                    \
     "PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = %d; PRAGMA trusted_schema = OFF;"         \
     "PRAGMA cell_size_check = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"         \
     "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -2048; PRAGMA max_page_count = %d;"
 
-/* Outside the transaction, the vacuum mode would write a page that a crash could leave unbranded.
+/*
+ * Marks a new file as ours. The vacuum mode is set inside the transaction, because on its own it
+ * would write a first page, and a crash could leave that without our mark.
  */
 #define BRANDING                                                                                   \
     "BEGIN; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = %d; PRAGMA user_version = "  \
@@ -54,7 +61,7 @@ static int error_for(int result)
         return -EACCES;
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
-        return -(errno ?: EIO); /* sqlite3_system_errno misses a failed commit. */
+        return -(errno ?: EIO); /* sqlite3_system_errno is not set by a failed commit. */
     default:
         return DAMAGED;
     }
@@ -77,6 +84,7 @@ static int ask(const struct persist *persist, const char *sql, int64_t *number)
     return error_for(sqlite3_exec(persist->database, sql, take_number, number, NULL));
 }
 
+/* Says whether closing the database leaves the log as it is, or empties it into the file. */
 static int keep_log(const struct persist *persist, bool keeps)
 {
     return error_for(
@@ -88,16 +96,21 @@ static int create_tables(const struct persist *persist)
     char branding[sizeof BRANDING + 32];
 
     snprintf(branding, sizeof branding, BRANDING, APPLICATION_ID, FORMAT_VERSION);
-    return execute(persist, branding) ?: execute(persist, schema_creation) ?: execute(persist, "COMMIT");
+    int error = execute(persist, branding);
+    if (!error)
+        error = execute(persist, schema_creation);
+    if (!error)
+        error = execute(persist, "COMMIT");
+    return error;
 }
 
 static int set_up(struct persist *persist)
 {
-    const char *vfs = forget_set_up() == SQLITE_OK ? wiping_vfs() : NULL;
-    char habits[sizeof HABITS + 32];
+    const char *vfs = wiping_memory_set_up() == SQLITE_OK ? wiping_vfs() : NULL;
+    char pragmas[sizeof PRAGMAS + 32];
     int64_t version = 0;
 
-    snprintf(habits, sizeof habits, HABITS, PAGE_BYTES, MOST_PAGES);
+    snprintf(pragmas, sizeof pragmas, PRAGMAS, PAGE_BYTES, MOST_PAGES);
     if (!vfs)
         return -ENOMEM;
     if (strlen(persist->path) + sizeof "-journal" > (size_t)sqlite3_vfs_find(vfs)->mxPathname)
@@ -106,9 +119,14 @@ static int set_up(struct persist *persist)
                                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs));
     if (!error && persist->had_log)
         error = log_inspect(persist);
-    /* The log may have a version that the header does not show yet. */
-    error = error ?: keep_log(persist, persist->had_log) ?: execute(persist, habits)
-                  ?: ask(persist, "PRAGMA user_version", &version);
+    if (!error)
+        error = keep_log(persist, persist->had_log);
+    if (!error)
+        error = execute(persist, pragmas);
+    /* The version is checked again, since the log may have one that the header does not show yet.
+     */
+    if (!error)
+        error = ask(persist, "PRAGMA user_version", &version);
     if (!error && version > FORMAT_VERSION)
         return TOO_NEW;
     if (!error && version != FORMAT_VERSION)
@@ -128,7 +146,9 @@ int persist_open(const char *path, const struct watcher *watcher, struct persist
     persist->file = -1;
     persist->path = strdup(path);
 
-    const int error = persist->path ? claim_file(persist, watcher) ?: set_up(persist) : -ENOMEM;
+    int error = persist->path ? lock_file(persist, watcher) : -ENOMEM;
+    if (!error)
+        error = set_up(persist);
     if (error)
         (void)persist_close(persist, false);
     else
@@ -138,7 +158,9 @@ int persist_open(const char *path, const struct watcher *watcher, struct persist
 
 int persist_accept(struct persist *persist)
 {
-    const int error = claim_privacy(persist) ?: execute(persist, "PRAGMA journal_mode = WAL");
+    int error = lock_make_private(persist);
+    if (!error)
+        error = execute(persist, "PRAGMA journal_mode = WAL");
 
     persist->is_accepted = persist->has_leftovers = !error;
     return error;
@@ -150,14 +172,16 @@ int persist_close(struct persist *persist, bool is_saved)
 
     if (persist->is_accepted) {
         error = persist_wipe(persist);
-        error = keep_log(persist, error || !is_saved) ?: error;
+        const int log_error = keep_log(persist, error || !is_saved);
+        if (log_error)
+            error = log_error;
     }
     for (size_t i = 0; i < STATEMENTS; i++)
         sqlite3_finalize(persist->statements[i]);
-    if (sqlite3_close(persist->database) != SQLITE_OK)
-        error = error ?: -EIO;
-    if (persist->was_made && !persist->is_accepted && unlink(persist->path) != 0)
-        error = error ?: -errno;
+    if (sqlite3_close(persist->database) != SQLITE_OK && !error)
+        error = -EIO;
+    if (persist->was_made && !persist->is_accepted && unlink(persist->path) != 0 && !error)
+        error = -errno;
     if (persist->file >= 0)
         close(persist->file);
     batch_free(&persist->batch);
@@ -183,7 +207,9 @@ static int run(const struct persist *persist, enum statement statement, const st
     if (statement == PUT_CHUNK || statement == PUT_ATTRIBUTE)
         result |= sqlite3_bind_zeroblob(prepared, column + 1, wiping_padding(row));
 
-    const int error = error_for(result ?: sqlite3_step(prepared));
+    if (result == SQLITE_OK)
+        result = sqlite3_step(prepared);
+    const int error = error_for(result);
     sqlite3_reset(prepared);
     return error;
 }
@@ -215,7 +241,7 @@ int persist_write(struct persist *persist, bool is_last)
 
     if (persist->batch.length > 0 && !is_in_transaction(persist)) {
         persist->has_leftovers = true;
-        error = claim_stands(persist) ? execute(persist, "BEGIN IMMEDIATE") : MOVED;
+        error = lock_is_on_path(persist) ? execute(persist, "BEGIN IMMEDIATE") : MOVED;
         if (!error && persist->starts_afresh)
             error = execute(persist, schema_emptying);
     }
@@ -225,9 +251,11 @@ int persist_write(struct persist *persist, bool is_last)
         error = run(persist, statement, &row);
     }
     batch_clear(&persist->batch);
-    if (!error && is_last && !claim_stands(persist))
-        error = MOVED;
-    return !error && is_last && is_in_transaction(persist) ? commit(persist) : error;
+    if (error || !is_last)
+        return error;
+    if (!lock_is_on_path(persist))
+        return MOVED;
+    return is_in_transaction(persist) ? commit(persist) : 0;
 }
 
 int persist_abort(const struct persist *persist)
@@ -242,18 +270,21 @@ static int empty_log(const struct persist *persist)
 }
 
 /*
- * incremental_vacuum would take time in the square of the free pages; a commit in the full mode
- * does not. If a crash leaves that mode on, every commit vacuums, which is only slower.
+ * Cuts the free pages off the file, by switching to the full vacuum mode and back.
+ * incremental_vacuum would take time in the square of their number. If a crash leaves the full mode
+ * on, every commit vacuums, which is only slower.
  */
 static int vacuum(const struct persist *persist)
 {
     int64_t free_pages = 0;
-    const int error = ask(persist, "PRAGMA freelist_count", &free_pages);
+    int error = ask(persist, "PRAGMA freelist_count", &free_pages);
 
     if (error || free_pages == 0)
         return error;
-    return execute(persist, "PRAGMA auto_vacuum = FULL; PRAGMA auto_vacuum = INCREMENTAL")
-               ?: empty_log(persist);
+    error = execute(persist, "PRAGMA auto_vacuum = FULL; PRAGMA auto_vacuum = INCREMENTAL");
+    if (error)
+        return error;
+    return empty_log(persist);
 }
 
 int persist_wipe(struct persist *persist)
@@ -261,7 +292,9 @@ int persist_wipe(struct persist *persist)
     if (!persist->has_leftovers)
         return 0;
     /* On a full disk, the room that the log gives up is what the vacuum needs. */
-    const int error = empty_log(persist) ?: vacuum(persist);
+    int error = empty_log(persist);
+    if (!error)
+        error = vacuum(persist);
     if (error)
         (void)empty_log(persist);
     room_reserve(persist);
@@ -274,7 +307,10 @@ const char *database_log_path(const struct persist *persist)
     return sqlite3_filename_wal(sqlite3_db_filename(persist->database, "main"));
 }
 
-/* SQLite would take many a misspelt schema for another that is valid. */
+/*
+ * Compares the schema's text with ours, because damage can turn it into another that SQLite
+ * accepts.
+ */
 static int check_schema(const struct persist *persist)
 {
     char *sql = sqlite3_mprintf("SELECT instr(group_concat(sql || ';', ''), %Q) IS 1"

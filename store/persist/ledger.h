@@ -1,59 +1,48 @@
 /*
- * What the database does not have yet. What waits to be written is the store's own data, so all
- * that is kept here is an account for each slot of the ids, and a queue of those that have changed.
- * A node's row is keyed by its slot, so a node that has gone needs nothing more.
+ * The ledger: what the database does not have yet. It listens to the store's changes, and copies
+ * no data, since that can be read from the store when it is saved. It keeps only a state for each
+ * slot, and a queue of the slots to save. A node's rows are keyed by its slot, so a node that has
+ * gone needs nothing more. ledger.c explains the states.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "store/persist/batch.h"
-
-struct node;
-struct store;
-struct value;
-
-enum change {
-    CHANGE_USE,     /* only its rank and atime */
-    CHANGE_RENEWAL, /* a use that also restarts its idle time */
-    CHANGE_METADATA,
-    CHANGE_VALUE,
-    CHANGE_ATTRIBUTES,
-    CHANGE_NAMES,
-    CHANGE_BIRTH,
-    CHANGE_REFILL,  /* It is about to be truncated by an open. */
-    CHANGE_VOUCHED, /* Its fill need not end for it to be saved. */
-};
-
-/* What a load finds counts as saved in this round, and nothing in an earlier one. */
-#define FIRST_ROUND 1
+#include "store/transfer.h"
 
 /* What saving a node counts as in `owed_bytes`, beside its data: its row dirties a page. */
 #define NODE_OWED_BYTES 4096
 
-struct account {
-    uint32_t next;  /* in the queue */
-    uint8_t round;  /* the low bits of the last that wrote for it */
-    uint8_t sweeps; /* that have found it withheld */
+/* The kinds of rows that a slot can have, as members of a set. */
+enum rows {
+    ROWS_NODE = 1 << 0,
+    ROWS_CHUNKS = 1 << 1,
+    ROWS_LISTS = 1 << 2, /* its links and attributes */
+    ROWS_ALL = ROWS_NODE | ROWS_CHUNKS | ROWS_LISTS,
+};
 
-    bool is_queued : 1;
-    bool is_deferred : 1; /* It was renewed during a round, and is queued once that has ended. */
-    bool is_used : 1;
-    bool is_watched : 1; /* It is in use in a way that time alone changes. */
-    bool has_new_value : 1;
-    bool has_new_lists : 1;
-    bool is_vouched : 1;
-    bool is_outdated : 1; /* Its rows are not the node as it was before its fill. */
+enum slot_phase {
+    SLOT_RESTING,
+    SLOT_DEFERRED,
+    SLOT_QUEUED,
+};
+
+struct slot_state {
+    uint32_t next;      /* the next slot in the queue, or 0 */
+    uint16_t round;     /* the last that wrote for it, or 0 */
+    uint8_t phase : 2;  /* enum slot_phase */
+    uint8_t dirty : 3;  /* the rows that are behind the node */
+    uint8_t stored : 3; /* the rows that the database may have */
+    uint8_t sweeps : 3; /* how many have found it incomplete */
+    bool is_synced : 1; /* Its present fill is to be saved as it stands. */
     bool has_old_value : 1;
-    bool has_row : 1; /* These three say what the database may have. */
-    bool has_lists : 1;
-    bool has_chunks : 1;
+    bool is_used : 1;    /* It has been read, and its rank and atime are not saved. */
+    bool is_watched : 1; /* Time alone can change what should be saved for it. */
 };
 
 /*
- * What the database keeps of a key during its fill. If it had not been saved yet, a small key's
- * rows wait here; otherwise a key that is rewritten all the time would mostly be missing.
+ * The key as it was before its fill, which is what the database keeps of it meanwhile. If that had
+ * not been saved yet, a small key's rows wait here. Without this, a key that is rewritten all the
+ * time would mostly be missing from the database.
  */
 struct old_value {
     uint32_t slot; /* or 0 */
@@ -64,52 +53,59 @@ struct old_value {
 #define OLD_VALUES 48
 
 struct ledger {
-    struct account *accounts; /* by slot */
+    struct store *store;
+    struct slot_state *slots;
     uint32_t count;
     uint32_t capacity;
     uint32_t first, last; /* of the queue, or 0 */
     uint32_t queued;
     uint32_t to_sweep; /* how many are used, plus how many are watched */
-    uint32_t rows;
-    uint32_t round;
-    bool is_muted;     /* while a load restores a node */
+    uint32_t rows;     /* how many have ROWS_NODE stored */
+    uint16_t round;    /* the one under way, or the next. It wraps, and is never 0. */
+    bool is_muted;     /* A load is building a node, whose changes are not news. */
     bool is_gathering; /* A round is under way that cannot end until the queue is empty. */
 
-    int64_t queued_since_ns;   /* or NEVER */
+    int64_t queued_since_ns;   /* when the oldest queued change was made, or NEVER */
     int64_t gathered_since_ns; /* the same for what is gathered, but not committed */
     int64_t deferred_since_ns; /* and for what is deferred */
-    uint64_t owed_bytes;
-    int64_t epoch_ns; /* Stored deadlines are boot times plus this. */
+    uint64_t owed_bytes;       /* see struct backlog */
+    int64_t epoch_ns;          /* Stored deadlines are boot times plus this. */
     struct old_value old_values[OLD_VALUES];
 };
 
-/* Returns null if memory ran out. */
-struct ledger *ledger_new(void);
-void ledger_free(struct ledger *ledger);
+/* Gives a new store a ledger, which store_free frees. Returns null if memory ran out. */
+struct ledger *ledger_attach(struct store *store);
+struct ledger *ledger_of(const struct store *store);
 
-/* Opens accounts up to this slot. Returns 0 or -ENOMEM. */
-int ledger_fit(struct ledger *ledger, uint32_t slot);
+/* Whether the node's value may be half written, and so must not be saved. */
+bool ledger_is_incomplete(const struct ledger *ledger, const struct node *node);
 
-void ledger_note(struct store *store, const struct node *node, enum change change);
-void ledger_enqueue(struct store *store, uint32_t slot);
+/* Queues the slot, unless it is queued already. */
+void ledger_enqueue(struct ledger *ledger, uint32_t slot);
+
+/* Takes the first slot off the queue, once it has been gathered. */
 void ledger_dequeue(struct ledger *ledger);
 
-/* After a commit. A round that failed keeps its number. */
-void ledger_next_round(struct ledger *ledger);
-
-/* Just before a write. */
-void ledger_owe_write(struct ledger *ledger, const struct value *value, uint64_t offset,
-                      uint64_t length);
-
-/* Whether its value may be half written, and so must not be saved. */
-bool ledger_withholds(const struct ledger *ledger, const struct node *node);
+/* Set which rows of the slot are dirty, and which the database may have. */
+void ledger_set_dirty(struct ledger *ledger, uint32_t slot, unsigned rows);
+void ledger_set_stored(struct ledger *ledger, uint32_t slot, unsigned rows);
 
 /* Sets the two marks that a sweep looks for. */
 void ledger_mark(struct ledger *ledger, uint32_t slot, bool is_used, bool is_watched);
 
+/* Call this before the present round writes anything for the slot, so that it can be undone. */
+void ledger_join_round(struct ledger *ledger, uint32_t slot);
+
+/* After a commit. A round that failed keeps its number. */
+void ledger_next_round(struct ledger *ledger);
+
+/*
+ * Both queue the slot to be written again. The first is for a slot that joined a round that failed,
+ * and spares the chunks that earlier rounds saved.
+ */
+void ledger_undo_round(struct ledger *ledger, uint32_t slot);
+void ledger_undo_all(struct ledger *ledger, uint32_t slot);
+
 /* Returns null if the slot has none. */
 struct old_value *ledger_old_value(struct ledger *ledger, uint32_t slot);
 void ledger_drop_old_value(struct ledger *ledger, uint32_t slot);
-
-/* What was written for the slot in the rounds from this one on cannot be relied on. */
-void ledger_distrust(struct store *store, uint32_t slot, uint32_t first_round);

@@ -1,26 +1,30 @@
 /*
- * Filling a store from its database. Directories come first, and are held until the end. Keys are
- * trimmed as they arrive, so a file far larger than the size takes no more memory than two of that.
+ * Filling a store from its database: reading and checking the rows, in the order that an import
+ * needs. The ledger is muted while a node is built, but hears of what is then evicted or reranked.
  */
+#include <errno.h>
 #include <limits.h>
+#include <string.h>
 
+#include "store/persist/encode.h"
 #include "store/persist/internal.h"
+#include "store/persist/ledger.h"
+#include "store/persist/persist.h"
+#include "store/transfer.h"
 
 #define ROWS_BETWEEN_REPORTS 256
 
 struct load {
     struct persist *persist;
-    struct store *store;
-    uint64_t size_bytes;
-    uint64_t directory_bytes;
+    struct ledger *ledger;
+    struct import import;
     const struct watcher *watcher;
     uint64_t rows, expected_nodes;
     struct row old_mount; /* only its numbers */
 
-    struct node *node; /* whose parts are being read */
-    int64_t parts;     /* that are still to come */
-    uint64_t file_bytes;
-    bool is_oversize;
+    struct node *node;   /* whose parts are being read */
+    uint64_t file_bytes; /* its size */
+    int64_t parts;       /* how many of them are still to come */
 };
 
 typedef int row_taker(struct load *load, const struct row *row);
@@ -32,7 +36,7 @@ static int for_each_row(struct load *load, enum statement statement, row_taker *
 
     while ((result = database_next(load->persist, statement, &row)) > 0) {
         if (++load->rows % ROWS_BETWEEN_REPORTS == 0 &&
-            !load->watcher->watch(load->watcher->context, "loading", load->store->ledger->rows,
+            !load->watcher->watch(load->watcher->context, "loading", load->ledger->rows,
                                   load->expected_nodes))
             return -ECANCELED;
         if ((result = take(load, &row)) != 0)
@@ -50,27 +54,21 @@ static bool copy_name(struct blob blob, char name[static NAME_MAX + 1])
     return strlen(name) == blob.length;
 }
 
-static int add_name(struct store *store, struct node *node, int64_t parent_slot, struct blob blob)
+static int add_name(struct load *load, int64_t parent_slot, struct blob blob)
 {
-    struct node *parent = ids_tenant(&store->ids, (uint32_t)parent_slot);
     char name[NAME_MAX + 1];
 
-    if (!parent || !S_ISDIR(parent->mode) || !copy_name(blob, name) || strchr(name, '/'))
+    if (!copy_name(blob, name))
         return DAMAGED;
-    if (node_links(node) && !node->has_extras && !extras_attach(store, node))
-        return -ENOMEM;
-    if (!entry_add(store, parent, name, node))
-        return -ENOMEM;
-    /* A directory that closes a loop is above itself. */
-    return S_ISDIR(node->mode) && node->directory->height >= STORE_MOST_DEPTH ? DAMAGED : 0;
+    return import_name(&load->import, load->node, (uint32_t)parent_slot, name);
 }
 
 static int take_link(struct load *load, const struct row *row)
 {
     load->parts--;
-    return S_ISDIR(load->node->mode) ? DAMAGED
-                                     : add_name(load->store, load->node, row->numbers[LINK_PARENT],
-                                                row->blobs[BLOB_NAME]);
+    if (S_ISDIR(node_mode(load->node)))
+        return DAMAGED;
+    return add_name(load, row->numbers[LINK_PARENT], row->blobs[BLOB_NAME]);
 }
 
 static int take_attribute(struct load *load, const struct row *row)
@@ -81,201 +79,131 @@ static int take_attribute(struct load *load, const struct row *row)
     load->parts--;
     if (!copy_name(row->blobs[BLOB_NAME], name))
         return DAMAGED;
-    const int error = attribute_put(load->store, load->node, name, value->data, value->length, 0);
-    return error == 0 || error == -ENOMEM ? error : DAMAGED;
+    return import_attribute(&load->import, load->node, name, value->data, value->length);
 }
 
-/* What lies past the end of the file was reserved by fallocate. */
 static int take_chunk(struct load *load, const struct row *row)
 {
-    struct value *value = &load->node->value;
-    const struct blob *chunk = &row->blobs[BLOB_NAME];
-    const uint64_t offset = (uint64_t)row->numbers[PART_POSITION];
-    const uint64_t length = MIN(chunk->length, load->file_bytes - MIN(offset, load->file_bytes));
-    const uint64_t reserved = chunk->length - length;
+    const struct chunk chunk = {
+        .offset = (uint64_t)row->numbers[PART_POSITION],
+        .length = row->blobs[BLOB_NAME].length,
+        .data = row->blobs[BLOB_NAME].data,
+    };
 
     load->parts--;
-    if (!node_has_value(load->node) || offset > INT64_MAX - chunk->length + 1)
-        return DAMAGED;
-    load->is_oversize |= value_cost(value) > load->size_bytes;
-    if (load->is_oversize)
-        return 0;
-
-    const uint64_t old_cost = node_cost(load->node);
-    const bool is_whole = value_write(value, offset, chunk->data, length) == length &&
-                          value_write(value, offset + length, NULL, reserved) == reserved;
-    node_recharge(load->store, load->node, old_cost);
-    return is_whole ? 0 : -ENOMEM;
+    return import_chunk(&load->import, load->node, load->file_bytes, &chunk);
 }
 
+/* Takes the node's rows from one table. Most nodes have no parts, and are spared the query. */
+static int take_table(struct load *load, enum statement statement, row_taker *take)
+{
+    if (load->parts <= 0)
+        return 0;
+    const int error = database_query(load->persist, statement, export_slot(load->node));
+    if (error)
+        return error;
+    return for_each_row(load, statement, take);
+}
+
+/*
+ * Takes the chunks, attributes and links that the node's row counts, and tells the ledger of them.
+ */
 static int take_parts(struct load *load, const struct row *row)
 {
-    static const struct {
-        enum statement statement;
-        row_taker *take;
-    } kinds[] = {
-        {GET_CHUNKS, take_chunk}, {GET_ATTRIBUTES, take_attribute}, {GET_LINKS, take_link}};
-    const uint32_t slot = ids_slot(load->node->id);
-    struct account *account = &load->store->ledger->accounts[slot];
-    int error = 0;
-
     load->parts = row->numbers[NODE_PARTS];
     load->file_bytes = (uint64_t)row->numbers[NODE_SIZE];
-    load->is_oversize = false;
-    for (size_t i = 0; i < COUNT_OF(kinds) && load->parts > 0 && !error; i++) {
-        error = database_query(load->persist, kinds[i].statement, slot)
-                    ?: for_each_row(load, kinds[i].statement, kinds[i].take);
-        if (kinds[i].statement == GET_CHUNKS)
-            account->has_chunks = load->parts < row->numbers[NODE_PARTS];
-    }
-    account->has_lists = has_lists(load->node);
-    account->has_row = true;
-    load->store->ledger->rows++;
-    return error ?: load->parts == 0 ? 0 : DAMAGED;
-}
 
-static bool is_known_type(mode_t mode)
-{
-    return S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode) || S_ISFIFO(mode) || S_ISSOCK(mode) ||
-           S_ISCHR(mode) || S_ISBLK(mode);
+    int error = take_table(load, GET_CHUNKS, take_chunk);
+    const bool has_chunks = load->parts < row->numbers[NODE_PARTS];
+    if (!error)
+        error = take_table(load, GET_ATTRIBUTES, take_attribute);
+    if (!error)
+        error = take_table(load, GET_LINKS, take_link);
+    if (error)
+        return error;
+
+    ledger_set_stored(load->ledger, export_slot(load->node),
+                      ROWS_NODE | (has_chunks ? ROWS_CHUNKS : 0U) |
+                          (export_has_lists(load->node) ? ROWS_LISTS : 0U));
+    return load->parts == 0 ? 0 : DAMAGED;
 }
 
 /* Makes `load->node`, which is held. */
-static int make_node(struct load *load, const struct row *row)
+static int make_node(struct load *load, const struct row *row, const struct node_image *image)
 {
-    const int64_t slot = row->numbers[NODE_ID];
-    const struct node_spec spec = {
-        .mode = (uint16_t)row->numbers[NODE_MODE],
-        .device = (dev_t)row->numbers[NODE_SIZE],
-        .id = (uint64_t)row->numbers[NODE_GENERATION] << 32 | (uint32_t)slot,
-    };
-
-    if (slot < 1 || slot >= MOST_SLOTS || ids_tenant(&load->store->ids, (uint32_t)slot) ||
-        !is_known_type(spec.mode) || row->numbers[NODE_SIZE] < 0)
+    if (row->numbers[NODE_ID] != (uint32_t)row->numbers[NODE_ID])
         return DAMAGED;
-    load->node = node_new(load->store, &spec, 0);
-    return load->node ? 0 : -ENOMEM;
+    return import_node(&load->import, image, &load->node);
 }
 
 static int make_directory(struct load *load, const struct row *row)
 {
-    if (!S_ISDIR((uint16_t)row->numbers[NODE_MODE]))
+    const struct node_image image = decode_node(load->ledger, row);
+
+    if (!S_ISDIR(image.mode))
         return DAMAGED;
-    return row->numbers[NODE_ID] == STORE_ROOT_ID ? 0 : make_node(load, row);
+    return row->numbers[NODE_ID] == STORE_ROOT_ID ? 0 : make_node(load, row, &image);
 }
 
-static int place_directory(struct load *load, const struct row *row)
+/* The root has no parent, and nor has a directory that had expired but was not empty yet. */
+static int finish_directory(struct load *load, const struct row *row)
 {
-    struct node *node = load->node = ids_tenant(&load->store->ids, (uint32_t)row->numbers[NODE_ID]);
-    const int64_t parent = row->numbers[NODE_PARENT];
+    const struct node_image image = decode_node(load->ledger, row);
+    const int64_t parent_slot = row->numbers[NODE_PARENT];
 
-    if (!node || (parent && node_links(node)))
+    load->node = export_node_in(load->ledger->store, (uint32_t)row->numbers[NODE_ID]);
+    if (!load->node)
         return DAMAGED;
-    const int error = (parent ? add_name(load->store, node, parent, row->blobs[BLOB_NAME]) : 0)
-                          ?: take_parts(load, row);
-    restore_node(load->store, node, row);
-    node_refile(load->store, node);
-    return error;
-}
-
-static int finish_value(struct load *load, const struct row *row)
-{
-    struct value *value = &load->node->value;
-    const struct blob *data = &row->blobs[BLOB_DATA];
-    const uint64_t old_cost = node_cost(load->node);
-    const bool is_whole =
-        value_write(value, 0, data->data, data->length) == data->length &&
-        (value_size(value) >= load->file_bytes || value_truncate(value, load->file_bytes));
-
-    while (value->has_table && value_take_unsaved(value, FIRST_ROUND, &(struct chunk){0}))
-        continue;
-    node_recharge(load->store, load->node, old_cost);
-    return is_whole ? 0 : -ENOMEM;
-}
-
-static int trim(struct load *load, uint64_t id)
-{
-    struct store *store = load->store;
-    struct node *node = store_find(store, id); /* It may have died meanwhile. */
-    const uint64_t room_bytes = load->size_bytes + load->directory_bytes;
-
-    if (node && (load->is_oversize || node_cost(node) > load->size_bytes)) {
-        if (node->pool == POOL_NONE)
-            return TOO_LARGE;
-        node_remove(store, node, EVICTED);
-    }
-    while (store->counters.used_bytes > room_bytes) {
-        if (!evict_live(store, room_bytes, 0))
-            return TOO_LARGE;
-    }
+    int error = parent_slot ? add_name(load, parent_slot, row->blobs[BLOB_NAME]) : 0;
+    if (!error)
+        error = take_parts(load, row);
+    if (error)
+        return error;
+    import_image(load->node, &image);
+    import_finish_directory(&load->import, load->node);
     return 0;
 }
 
 static int take_key(struct load *load, const struct row *row)
 {
-    struct store *store = load->store;
+    const struct node_image image = decode_node(load->ledger, row);
+    const struct blob *data = &row->blobs[BLOB_DATA];
 
-    if (S_ISDIR((uint16_t)row->numbers[NODE_MODE]))
+    if (S_ISDIR(image.mode))
         return 0;
-    store->ledger->is_muted = true;
-    int error = make_node(load, row);
-    struct node *node = load->node;
-    if (!error && row->numbers[NODE_IDLE] != STORED_NEVER && !extras_attach(store, node))
-        error = -ENOMEM;
-    error = error ?: add_name(store, node, row->numbers[NODE_PARENT], row->blobs[BLOB_NAME])
-                  ?: take_parts(load, row);
-    if (!error && node_has_value(node))
-        error = finish_value(load, row);
+    load->ledger->is_muted = true;
+    int error = make_node(load, row, &image);
+    if (!error)
+        error = add_name(load, row->numbers[NODE_PARENT], row->blobs[BLOB_NAME]);
+    if (!error)
+        error = take_parts(load, row);
+    if (!error && export_value(load->node))
+        error = import_value(&load->import, load->node, image.size, data->data, data->length);
     if (error)
         return error;
 
-    restore_node(store, node, row);
-    store->ledger->is_muted = false;
-    if (store->reranks)
-        configure_adopt(store, node);
-    store_unhold(store, node);
-    return trim(load, node->id);
+    import_image(load->node, &image);
+    load->ledger->is_muted = false;
+    return import_finish_key_or_free(&load->import, load->node);
 }
 
 static int take_mount(struct load *load, const struct row *row)
 {
     load->expected_nodes = (uint64_t)row->numbers[MOUNT_NODES];
     load->old_mount = *row;
-    restore_mount(load->store, row);
+    decode_mount(load->ledger, &load->import, row);
     return 0;
 }
 
+/* All are made before any is named, because a directory's row may come before its parent's. */
 static int load_directories(struct load *load)
 {
-    struct store *store = load->store;
-
-    store->ledger->is_muted = true;
-    store_hold(store, ids_tenant(&store->ids, STORE_ROOT_ID));
-    const int error = for_each_row(load, GET_DIRECTORIES, make_directory)
-                          ?: for_each_row(load, GET_DIRECTORIES, place_directory);
-    load->directory_bytes = store->counters.used_bytes;
+    load->ledger->is_muted = true;
+    int error = for_each_row(load, GET_DIRECTORIES, make_directory);
+    if (!error)
+        error = for_each_row(load, GET_DIRECTORIES, finish_directory);
+    import_end_directories(&load->import);
     return error;
-}
-
-static int settle_in(struct load *load)
-{
-    struct store *store = load->store;
-    int result;
-
-    store->ledger->is_muted = store->reranks = false;
-    if (load->expected_nodes > 0)
-        restore_root_options(store, &load->old_mount, &load->persist->mount);
-    for (uint32_t slot = 1; slot <= store->ids.count; slot++) {
-        struct node *node = ids_tenant(&store->ids, slot);
-        if (node && node->holds)
-            store_unhold(store, node);
-    }
-    while (store_expire_next(store))
-        continue;
-    while ((result = store_shrink(store, load->size_bytes)) > 0)
-        continue;
-    ids_chain_vacancies(&store->ids);
-    return result == 0 ? 0 : TOO_LARGE;
 }
 
 static int load_rows(struct load *load)
@@ -288,25 +216,25 @@ static int load_rows(struct load *load)
         error = for_each_row(load, GET_NODES, take_key);
     if (error)
         return error;
-    return load->store->ledger->rows == load->expected_nodes ? settle_in(load) : DAMAGED;
+    if (load->ledger->rows != load->expected_nodes)
+        return DAMAGED;
+
+    load->ledger->is_muted = false;
+    if (load->expected_nodes > 0)
+        decode_root_options(load->ledger->store, &load->old_mount, &load->persist->mount);
+    return import_end(&load->import);
 }
 
 int persist_load(struct persist *persist, struct store *store, const struct watcher *watcher)
 {
-    struct load load = {
-        .persist = persist,
-        .store = store,
-        .size_bytes = store->settings.size_bytes,
-        .watcher = watcher,
-    };
+    struct load load = {.persist = persist, .ledger = ledger_attach(store), .watcher = watcher};
 
-    store->settings.size_bytes = INT64_MAX; /* Only trim() is to make room. */
-    store->ledger->epoch_ns = store->now.wall_ns - store->now.boot_ns;
-    describe_root_options(store, &persist->mount);
-
-    int error = database_check(persist);
-    if (!error)
+    int error = load.ledger ? database_check(persist) : -ENOMEM;
+    if (!error) {
+        encode_root_options(store, &persist->mount);
+        load.import = import_begin(store);
         error = load_rows(&load);
+    }
     persist_forget(persist);
     return error;
 }

@@ -6,9 +6,12 @@
  * The layout is that of "The Write-Ahead Log" in SQLite's file format. Numbers are big-endian.
  */
 #include <endian.h>
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "store/persist/internal.h"
+#include "store/persist/persist.h"
 
 /* The lowest bit of the magic number gives the byte order of the words that are summed. */
 #define SUMS_BIG_ENDIAN 1

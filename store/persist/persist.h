@@ -21,24 +21,27 @@ struct watcher {
     void *context;
 };
 
-/* database.c */
-
 /*
  * Opens the file, or makes it, and locks it. It may wait for a daemon that is still saving. A file
- * is not changed until persist_accept.
+ * is not changed until persist_accept. On success, the caller must persist_close `*opened`.
  */
 int persist_open(const char *path, const struct watcher *watcher, struct persist **opened);
+
+/* After a load that succeeded: makes the file private, and ready for saving. */
 int persist_accept(struct persist *persist);
 
 /* From now on, another daemon that wants the file waits for it rather than being refused. */
 void persist_begin_closing(const struct persist *persist);
 
-/* Leaves the log behind only if something is amiss: if not `is_saved`, or if this fails. */
+/*
+ * Closes the file and frees `persist`, even if it fails. It leaves SQLite's log behind only if
+ * something is amiss: if not `is_saved`, or after an error.
+ */
 int persist_close(struct persist *persist, bool is_saved);
 
 /*
  * Writes and empties the batch, and commits after the round's last. If either this or a gathering
- * fails, abort.
+ * fails, roll the round back with persist_abort.
  */
 int persist_write(struct persist *persist, bool is_last);
 int persist_abort(const struct persist *persist);
@@ -46,24 +49,20 @@ int persist_abort(const struct persist *persist);
 /* Between rounds: leaves no trace of what was removed, and shrinks the file. */
 int persist_wipe(struct persist *persist);
 
+/* An error in words, with its cure. The text is static. */
 const char *persist_explain(int error);
-
-/* forget.c */
 
 /* Between rounds: wipes what SQLite and this thread's stack still hold of any value. */
 void persist_forget(const struct persist *persist);
 
-/* log.c */
-
 /* What was lost from the log that the file was opened with, in words, or null if nothing was. */
 const char *persist_explain_loss(const struct persist *persist);
 
-/* load.c */
-
-/* Fills a store that is new, and trims what does not fit. After a failure, free the store. */
+/*
+ * Fills a new store that was made with `persists`, evicts what does not fit, and from then on
+ * tracks the store's changes. The calls below need this first. After a failure, free the store.
+ */
 int persist_load(struct persist *persist, struct store *store, const struct watcher *watcher);
-
-/* gather.c */
 
 /*
  * Adds some changes to the batch, which is full at about `enough_bytes`. Returns 1 if more are to
@@ -78,29 +77,33 @@ bool persist_has_full_batch(const struct persist *persist);
  */
 void persist_settle(struct persist *persist, struct store *store, int error);
 
-/* What the round has gathered so far: as it lies in batches, and as `owed_bytes` counts it. */
+/*
+ * How much the round has gathered so far: as the size of its batches, and in the measure of
+ * `owed_bytes`, which adds a page for each node.
+ */
 uint64_t persist_round_bytes(const struct persist *persist);
 uint64_t persist_paid_bytes(const struct persist *persist);
 
 /* The node's value is to be saved as it stands, even if it is still being filled. */
 void persist_mark_synced(struct store *store, const struct node *node);
 
-/* Before the last round. The client is told nothing more, and no key that has died is kept. */
+/*
+ * Call this before the last round. It removes the dead keys, and from then on the client is told
+ * nothing of nodes. If `were_files_closed`, every fill is saved as it stands.
+ */
 void persist_prepare_last_round(struct store *store, bool were_files_closed);
 
 struct backlog {
     uint64_t nodes;      /* that wait to be gathered */
     int64_t since_ns;    /* when the oldest change that is not committed was made, or NEVER */
-    uint64_t owed_bytes; /* roughly all that changes have ever called for writing */
+    uint64_t owed_bytes; /* an estimate of all the writing that changes have ever called for */
 };
 
 struct backlog persist_backlog(const struct store *store);
 
-/* sweep.c */
-
 /*
- * Between rounds: a pass over all nodes, in steps until one returns false. It sends up to `uses`
- * nodes that were only read to the next round, and gives up the old values of long fills.
+ * Between rounds: a pass over all nodes, in steps until one returns false. It queues up to `uses`
+ * nodes that were only read, and gives up the old values of fills that are taking long.
  */
 void persist_begin_sweep(struct persist *persist, struct store *store, uint64_t uses);
 bool persist_sweep_next(struct persist *persist, struct store *store);

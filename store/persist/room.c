@@ -3,6 +3,7 @@
  * commit needs room in the log. So the log must always be able to empty itself into the file, and
  * an empty log must have some room that is its own.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -14,8 +15,8 @@
 #define LEAST_RESERVE_BYTES (128 << 10)
 
 /*
- * SQLite would grow the file only when it empties the log. If that failed, the two would fill the
- * disk between them, with a commit that can be neither finished nor undone.
+ * Left to itself, SQLite grows the file only when it empties the log. If that failed, the two would
+ * fill the disk between them, with a commit that can be neither finished nor undone.
  */
 int room_take(const struct persist *persist, off_t bytes, off_t *old_bytes)
 {

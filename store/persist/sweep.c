@@ -1,9 +1,18 @@
-/* Finding what should be saved although nobody has changed it. */
+/*
+ * Sweeps: passes over the ledger's slots between rounds. One kind queues again what a round
+ * deferred or failed to save. The other finds what should be saved although nobody has changed it.
+ */
+#include <errno.h>
+
+#include "common/util.h"
 #include "store/persist/internal.h"
+#include "store/persist/ledger.h"
+#include "store/persist/persist.h"
+#include "store/transfer.h"
 
 /*
- * The work in one step, which holds up requests for a fraction of a millisecond. Looking at an
- * account counts as 1, and fetching a node from memory as more.
+ * The work in one step, which delays requests for a fraction of a millisecond. Looking at a slot's
+ * state counts as 1, and fetching a node from memory as more.
  */
 #define STEP_WORK 32768
 #define NODE_WORK 32
@@ -19,65 +28,72 @@
 /* Whether the next round should empty the tables, and write all that is live again. */
 static bool should_start_afresh(const struct persist *persist, const struct store *store)
 {
-    const struct counters *counters = &store->counters;
+    const struct counters *counters = store_counters(store);
     const uint64_t row_bytes = counters->used_bytes - counters->keys * MEMORY_OVERHEAD;
 
     if (persist->file_bytes <= 2 * row_bytes)
         return false;
-    /* Removing rows one by one logs each page that held any, and emptying a table logs few. */
+    /*
+     * On a full disk, starting afresh needs less room: removing rows one by one logs each page that
+     * held any, and emptying a table logs few.
+     */
     if (persist->round_error == -ENOSPC || persist->round_error == -EDQUOT)
         return persist->spare_bytes > 2 * row_bytes;
-    /* SQLite leaves a page as it is until two thirds of it are free. */
+    /*
+     * Otherwise it is to shrink a file of thinly used pages, which SQLite does not merge until two
+     * thirds of one are free.
+     */
     return persist->file_bytes > 2 * row_bytes + REPACKING_SLACK &&
-           persist->spare_bytes > 2 * persist->file_bytes && !store->ledger->queued &&
-           store->freed_bytes - persist->freed_at_repacking > persist->file_bytes / 4;
+           persist->spare_bytes > 2 * persist->file_bytes && !ledger_of(store)->queued &&
+           store_freed_bytes(store) - persist->freed_at_repacking > persist->file_bytes / 4;
 }
 
-static void distrust(struct persist *persist, struct store *store, uint32_t slot,
-                     uint32_t first_round)
+static void look_after_watched(struct persist *persist, struct ledger *ledger, uint32_t slot)
 {
-    persist->sweep.work += NODE_WORK;
-    ledger_distrust(store, slot, first_round);
-}
-
-static void look_after_watched(struct persist *persist, struct store *store, uint32_t slot)
-{
-    struct node *node = ids_tenant(&store->ids, slot);
+    struct slot_state *state = &ledger->slots[slot];
+    struct node *node = export_node_in(ledger->store, slot);
 
     if (!node)
         return;
     persist->sweep.work += NODE_WORK;
-    lifetime_lapse(store, node);
-    if (!ledger_withholds(store->ledger, node))
-        ledger_enqueue(store, slot);
-    else if (++store->ledger->accounts[slot].sweeps >= MOST_SWEEPS)
-        distrust(persist, store, slot, FIRST_ROUND); /* Its rows go, until the fill ends. */
+    export_lapse_fill(ledger->store, node);
+    if (!ledger_is_incomplete(ledger, node)) {
+        ledger_enqueue(ledger, slot);
+        return;
+    }
+    if (state->sweeps < MOST_SWEEPS)
+        state->sweeps++;
+    if (state->sweeps == MOST_SWEEPS) {
+        persist->sweep.work += NODE_WORK;
+        ledger_undo_all(ledger, slot); /* Its rows go, until the fill ends. */
+    }
 }
 
-static void look_after(struct persist *persist, struct store *store, uint32_t slot)
+static void look_after(struct persist *persist, struct ledger *ledger, uint32_t slot)
 {
-    struct account *account = &store->ledger->accounts[slot];
+    const struct slot_state *state = &ledger->slots[slot];
 
-    if (persist->starts_afresh && account->has_row) {
-        account->round = (uint8_t)store->ledger->round;
-        distrust(persist, store, slot, FIRST_ROUND);
+    if (persist->starts_afresh && state->stored & ROWS_NODE) {
+        persist->sweep.work += NODE_WORK;
+        ledger_join_round(ledger, slot);
+        ledger_undo_all(ledger, slot);
     }
-    if (account->is_used && persist->sweep.uses > 0) {
-        ledger_enqueue(store, slot);
+    if (state->is_used && persist->sweep.uses > 0) {
+        ledger_enqueue(ledger, slot);
         if (--persist->sweep.uses == 0)
             persist->uses_resume_slot = slot;
     }
-    if (account->is_watched)
-        look_after_watched(persist, store, slot);
+    if (state->is_watched)
+        look_after_watched(persist, ledger, slot);
 }
 
 void persist_begin_sweep(struct persist *persist, struct store *store, uint64_t uses)
 {
-    const struct ledger *ledger = store->ledger;
+    const struct ledger *ledger = ledger_of(store);
 
     persist->starts_afresh = should_start_afresh(persist, store);
     if (persist->starts_afresh)
-        persist->freed_at_repacking = store->freed_bytes;
+        persist->freed_at_repacking = store_freed_bytes(store);
     persist->sweep = (struct sweep){
         .visit = look_after,
         .slot = persist->uses_resume_slot,
@@ -87,15 +103,16 @@ void persist_begin_sweep(struct persist *persist, struct store *store, uint64_t 
     };
 }
 
-static void requeue(struct persist *persist, struct store *store, uint32_t slot)
+static void requeue(struct persist *persist, struct ledger *ledger, uint32_t slot)
 {
-    const struct ledger *ledger = store->ledger;
-    const struct account *account = &ledger->accounts[slot];
+    const struct slot_state *state = &ledger->slots[slot];
 
-    if (persist->round_error && account->round == (uint8_t)ledger->round)
-        distrust(persist, store, slot, ledger->round);
-    if (account->is_deferred)
-        ledger_enqueue(store, slot);
+    if (persist->round_error && state->round == ledger->round) {
+        persist->sweep.work += NODE_WORK;
+        ledger_undo_round(ledger, slot);
+    }
+    if (state->phase == SLOT_DEFERRED)
+        ledger_enqueue(ledger, slot);
 }
 
 void sweep_begin_requeuing(struct persist *persist, struct ledger *ledger)
@@ -113,11 +130,12 @@ void sweep_begin_requeuing(struct persist *persist, struct ledger *ledger)
 
 bool persist_sweep_next(struct persist *persist, struct store *store)
 {
+    struct ledger *ledger = ledger_of(store);
     struct sweep *sweep = &persist->sweep;
 
     for (sweep->work = 0; sweep->work < STEP_WORK && sweep->left > 0; sweep->work++) {
         sweep->slot = (sweep->slot + 1) % sweep->count;
-        sweep->visit(persist, store, sweep->slot);
+        sweep->visit(persist, ledger, sweep->slot);
         sweep->left--;
     }
     return sweep->left > 0;

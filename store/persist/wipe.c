@@ -1,6 +1,6 @@
 /*
  * Leaving no trace of a removed value. SQLite zeroes a row where it lies, and a vacuum cuts off the
- * pages that it filled. Two places are left:
+ * pages that it filled. Two heap_index are left:
  *
  * - A tree's page may keep, in its unused middle, rows that have moved or what it held before. So
  *   the database is written through a VFS that zeroes that part of each on its way to the file.
@@ -8,6 +8,9 @@
  *
  * Zeroing freed pages instead would need as much free disk to remove a value as it took.
  */
+#include <string.h>
+
+#include "common/util.h"
 #include "store/persist/internal.h"
 
 enum page_type {
@@ -38,7 +41,7 @@ static size_t number_at(const unsigned char *bytes)
     return (size_t)bytes[0] << 8 | bytes[1];
 }
 
-/* Or 0 if it is no tree's page. */
+/* The length of the page's header, or 0 if the page does not belong to a tree. */
 static size_t header_bytes(const unsigned char *page, sqlite3_int64 offset)
 {
     if (offset / PAGE_BYTES % MAP_PERIOD == 1)
@@ -90,7 +93,10 @@ const char *wiping_vfs(void)
     return plain_vfs && sqlite3_vfs_register(&vfs, false) == SQLITE_OK ? vfs.zName : NULL;
 }
 
-/* Overflow pages are all full if what is left over fits in the leaf. */
+/*
+ * SQLite fills every overflow page of a row if what is left over fits in the leaf. The padding
+ * makes sure that it does.
+ */
 int wiping_padding(const struct row *row)
 {
     const size_t most_bytes = row->blobs[0].length + row->blobs[1].length + ROW_OVERHEAD;

@@ -1,8 +1,9 @@
 #include "store/value/extents.h"
 
+#include <stdlib.h>
 #include <utlist.h>
 
-#include "common/allocator.h"
+#include "store/containers/heap.h"
 
 /* Extents never overlap, so their ends give their order. */
 static int compare_ends(const struct extent *first, const struct extent *second)
@@ -40,24 +41,24 @@ struct extent *extents_previous(const struct extent *extent)
     return RB_PREV(extent_tree, NULL, (struct extent *)extent);
 }
 
-static void append_unsaved(struct extent_table *table, struct extent *extent)
+static void append_dirty(struct extent_table *table, struct extent *extent)
 {
     DL_APPEND(table->list, extent);
-    extent->is_saved = false;
-    if (!table->first_unsaved)
-        table->first_unsaved = extent;
-    if (!table->first_of_round)
-        table->first_of_round = extent;
+    extent->is_clean = false;
+    if (!table->first_dirty)
+        table->first_dirty = extent;
+    if (!table->checkpoint)
+        table->checkpoint = extent;
 }
 
-/* Points the table's two marks that are on `extent` at `successor` instead. */
+/* If `first_dirty` or `checkpoint` is at `extent`, moves it to `successor`. */
 static void pass_marks(struct extent_table *table, const struct extent *extent,
                        struct extent *successor)
 {
-    if (table->first_unsaved == extent)
-        table->first_unsaved = successor;
-    if (table->first_of_round == extent)
-        table->first_of_round = successor;
+    if (table->first_dirty == extent)
+        table->first_dirty = successor;
+    if (table->checkpoint == extent)
+        table->checkpoint = successor;
 }
 
 static void leave_list(struct extent_table *table, struct extent *extent)
@@ -73,12 +74,12 @@ struct extent *extents_add(struct extent_table *table, struct range range, char 
         return NULL;
     *extent = (struct extent){.range = range, .data = data};
     RB_INSERT(extent_tree, &table->tree, extent);
-    append_unsaved(table, extent);
+    append_dirty(table, extent);
     table->count++;
     return extent;
 }
 
-void extents_remove(struct extent_table *table, struct extent *extent)
+void extents_remove_and_free(struct extent_table *table, struct extent *extent)
 {
     RB_REMOVE(extent_tree, &table->tree, extent);
     leave_list(table, extent);
@@ -100,29 +101,18 @@ struct extent *extents_relocate(struct extent_table *table, struct extent *exten
     return moved;
 }
 
-void extents_unsave(struct extent_table *table, struct extent *extent)
+void extents_mark_dirty(struct extent_table *table, struct extent *extent)
 {
     leave_list(table, extent);
-    append_unsaved(table, extent);
+    append_dirty(table, extent);
 }
 
-struct extent *extents_take_unsaved(struct extent_table *table, uint32_t round)
+struct extent *extents_take_dirty(struct extent_table *table)
 {
-    struct extent *extent = table->first_unsaved;
+    struct extent *extent = table->first_dirty;
     if (!extent)
         return NULL;
-    if (table->round != round)
-        table->first_of_round = extent;
-    table->round = round;
-    table->first_unsaved = extent->next;
-    extent->is_saved = true;
+    table->first_dirty = extent->next;
+    extent->is_clean = true;
     return extent;
-}
-
-void extents_unsave_since(struct extent_table *table, uint32_t first_round)
-{
-    if (first_round < table->round)
-        table->first_of_round = table->list;
-    if (first_round <= table->round)
-        table->first_unsaved = table->first_of_round;
 }

@@ -1,17 +1,23 @@
 /*
- * A file's bytes. A small value with no holes is one allocation of its own length. Any other is cut
- * into windows of 64 KiB, and each window that was written to has one extent, from its first
- * written byte to its last. So growth never copies more than a window, and holes cost nothing.
+ * A file's bytes, which may have holes. A value knows what it costs, and wipes what it frees. It
+ * knows nothing of nodes, budgets or persistence.
+ *
+ * It is opaque: the struct is declared here only so that a node can embed it, and its bytes are
+ * shown only to a callback, for the length of that call. chunks.h is for keeping a copy of one.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
+/* A large value is stored in windows of this size. Growth never copies more than one. */
 #define VALUE_WINDOW UINT64_C(65536)
 
-/* All zeros is an empty value. */
+#define VALUE_LARGEST_READ (16 * VALUE_WINDOW)
+
+/* All zeros is an empty value. Only value/ may use the fields: see layout.h. */
 struct value {
     uint64_t size : 63;
     bool has_table : 1;
@@ -26,32 +32,18 @@ static inline uint64_t value_size(const struct value *value)
     return value->size;
 }
 
-/* All that it costs, and the part of that which is contents. */
+/* What it costs in all, and the part of that which is contents. */
 uint64_t value_cost(const struct value *value);
 uint64_t value_data_cost(const struct value *value);
 
-/*
- * Copies `data` in and extends the size. With null `data` it only allocates the range, and leaves
- * contents and size alone. Returns how much it did, which is less than `length` if memory ran out.
- */
-uint64_t value_write(struct value *value, uint64_t offset, const char *data, uint64_t length);
+/* read.c */
 
-/* By how much the cost would grow with the same call of value_write, or of value_truncate. */
-uint64_t value_write_growth(const struct value *value, uint64_t offset, const char *data,
-                            uint64_t length);
-uint64_t value_truncate_growth(const struct value *value, uint64_t size);
+/* Is given the bytes of a read, in parts that are good only until it returns. */
+typedef void value_reader(void *context, const struct iovec *parts, int count);
 
-/* Zeroes the bytes from `start` up to `end`, and frees what it can of them. The size stays. */
-void value_punch(struct value *value, uint64_t start, uint64_t end);
-
-/* Sets the size. Zero frees everything. Only growing can run out of memory, and return false. */
-bool value_truncate(struct value *value, uint64_t size);
-
-/*
- * The contiguous bytes at `offset`: returns how many there are, at most `limit`, and 0 at the end
- * of the file. `*data` is borrowed until the value changes.
- */
-size_t value_read(const struct value *value, uint64_t offset, size_t limit, const char **data);
+/* Calls `take` once, with as much of the range as there is, up to VALUE_LARGEST_READ bytes. */
+void value_read(const struct value *value, uint64_t offset, size_t length, value_reader *take,
+                void *context);
 
 /* Whether value_read has ever given part of a hole. */
 bool value_has_shown_holes(const struct value *value);
@@ -59,14 +51,39 @@ bool value_has_shown_holes(const struct value *value);
 /* The first offset from `offset` on that is in a hole (or in data), or else the size. */
 uint64_t value_seek(const struct value *value, uint64_t offset, bool hole);
 
+/* write.c */
+
 /*
- * For freeing a long range in steps, from its end: where the part of it starts that has only the
- * last few extents. That is `start` if the whole range is quick to free.
+ * Copies `data` in and extends the size. With null `data` it only allocates the range, and leaves
+ * contents and size alone. Returns how much it did, which is less than `length` if memory ran out.
+ */
+uint64_t value_write(struct value *value, uint64_t offset, const char *data, uint64_t length);
+
+/* By how much the cost would grow with the same call of value_write. */
+uint64_t value_write_growth(const struct value *value, uint64_t offset, const char *data,
+                            uint64_t length);
+
+/* truncate.c */
+
+/* Sets the size. Zero frees everything. Only growing can run out of memory, and return false. */
+bool value_truncate(struct value *value, uint64_t size);
+
+/* By how much the cost would grow with the same call of value_truncate. */
+uint64_t value_truncate_growth(const struct value *value, uint64_t size);
+
+/* Zeroes the bytes from `start` up to `end`, and frees what it can of them. The size stays. */
+void value_punch(struct value *value, uint64_t start, uint64_t end);
+
+/*
+ * Helps to free a long range in steps, from its end. Returns the offset from which freeing up to
+ * `end` is one short step. That is `start` if the whole range is quick to free.
  */
 uint64_t value_last_step(const struct value *value, uint64_t start, uint64_t end);
 
+/* memory.c */
+
 /*
- * Moves some of its small allocations: see `relocated`. Start with `*offset` at 0, and call again
+ * Moves some of its small allocations, for compaction. Start with `*offset` at 0, and call again
  * until it returns true.
  */
 bool value_relocate(struct value *value, uint64_t *offset);
@@ -76,36 +93,12 @@ struct discards {
     struct extent_table *tables;
 };
 
-/* Empties the value in constant time. A large one's memory goes to `discards`. */
+/*
+ * Empties the value in constant time. A small one is freed, and `discards` takes a large one over.
+ */
 void value_discard(struct value *value, struct discards *discards);
 
-/* Wipes and frees one extent of those. Returns false if there was nothing left. */
+bool discards_are_empty(const struct discards *discards);
+
+/* Wipes and frees up to one window of what was discarded. Returns false if nothing was left. */
 bool discards_wipe_next(struct discards *discards);
-
-/*
- * For keeping a copy elsewhere, a chunk at a time: one for each window that has data. A value with
- * a table knows which have changed since they were saved, and one that goes counts as a change to
- * the next.
- */
-
-struct chunk {
-    uint64_t offset;
-    size_t length;
-    const char *data;
-    uint64_t gap_start; /* The windows from this offset up to the chunk's own have no data. */
-};
-
-size_t value_chunk_count(const struct value *value);
-
-/* The offset of the first window after the last chunk's. */
-uint64_t value_chunks_end(const struct value *value);
-
-/* For a value without a table: all of it. */
-struct chunk value_only_chunk(const struct value *value);
-
-/* For a value with a table: finds an unsaved chunk, and counts it as saved in `round`. */
-bool value_take_unsaved(struct value *value, uint32_t round, struct chunk *chunk);
-bool value_is_saved_at(const struct value *value, uint64_t offset);
-
-/* Undoes that, in constant time, for at least the rounds from this one on. Rounds are above 0. */
-void value_unsave(struct value *value, uint32_t first_round);

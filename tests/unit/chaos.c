@@ -166,9 +166,9 @@ static void do_list(size_t slot)
 
     if (!directory || !S_ISDIR(directory->mode))
         return;
-    for (const struct dentry *entry;
-         store_list(world.store, directory, &position, &entry) == 0 && entry;)
-        assert_false(store_is_dead(world.store, entry->node));
+    for (const struct dentry *dentry;
+         store_list(world.store, directory, &position, &dentry) == 0 && dentry;)
+        assert_false(store_is_dead(world.store, dentry->node));
 }
 
 static void do_background(size_t slot)
@@ -186,7 +186,7 @@ static void do_background(size_t slot)
 
 static void do_vouch(size_t slot)
 {
-    if (client.open[slot] && world.store->ledger && below(2))
+    if (client.open[slot] && world.store->listener.changed && below(2))
         persist_mark_synced(world.store, client.open[slot]);
 }
 

@@ -1,9 +1,11 @@
 /* The invariant checker. */
 #include "common/allocator.h"
+#include "store/attributes/plain.h"
+#include "store/tree/dentry.h"
 #include "tests/unit/unit.h"
 
 struct tally {
-    size_t nodes, entries, dated_directories, deadlines, pooled[POOL_KINDS];
+    size_t nodes, dentries, dated_directories, deadlines, pooled[POOL_KINDS];
     uint64_t used_bytes, keyless_bytes, keys, keys_with_ttl, pool_bytes[POOL_KINDS];
 };
 
@@ -11,7 +13,7 @@ static void check_heap(const struct heap *heap, size_t members)
 {
     assert_int_equal(heap->count, members);
     for (size_t i = 0; i < heap->count; i++) {
-        assert_int_equal(heap_node(heap, i)->places[heap->kind], i + 1);
+        assert_int_equal(heap_node(heap, i)->heap_index[heap->kind], i + 1);
         assert_true(i == 0 || heap->items[(i - 1) / 2].key <= heap->items[i].key);
     }
 }
@@ -21,16 +23,17 @@ static void check_names(const struct store *store, const struct node *node)
     uint64_t cost = 0;
 
     for (uint32_t i = 0; i < node_links(node); i++) {
-        const struct dentry *entry = node_name(node, i);
+        const struct dentry *dentry = node_name(node, i);
 
-        assert_ptr_equal(entry->node, node);
-        cost += names_cost(strlen(entry->name));
+        assert_ptr_equal(dentry->node, node);
+        cost += names_cost(strlen(dentry->name));
         if (node->id == STORE_ROOT_ID)
             continue;
-        assert_true(lifetime_of_names(store, node) <= lifetime_of_place(store, entry->parent));
-        assert_ptr_equal(names_find(&store->names, entry->parent, entry->name), entry);
-        assert_true(entry->cell < entry->parent->directory->end);
-        assert_ptr_equal(entry->parent->directory->cells[entry->cell], entry);
+        assert_true(lifetime_names_deadline(store, node) <=
+                    lifetime_directory_deadline(store, dentry->parent));
+        assert_ptr_equal(names_find(&store->tree.names, dentry->parent, dentry->name), dentry);
+        assert_true(dentry->cell < dentry->parent->directory->end);
+        assert_ptr_equal(dentry->parent->directory->cells[dentry->cell], dentry);
     }
     if (!node->has_extras)
         return;
@@ -42,41 +45,41 @@ static void check_names(const struct store *store, const struct node *node)
 
 static void check_directory(const struct directory *directory, struct tally *tally)
 {
-    uint32_t entries = 0;
+    uint32_t dentries = 0;
     uint32_t subdirectories = 0;
-    uint32_t keyless_entries = 0;
+    uint32_t keyless_dentries = 0;
 
     assert_true(directory->end <= directory->capacity);
     for (uint32_t cell = 0; cell < directory->end; cell++) {
-        const struct dentry *entry = (const struct dentry *)directory->cells[cell];
+        const struct dentry *dentry = (const struct dentry *)directory->cells[cell];
         if (directory->cells[cell] & 1)
             continue;
-        entries++;
-        if (S_ISDIR(entry->node->mode) && !entry->node->fixture)
-            assert_true(directory->height > entry->node->directory->height);
-        subdirectories += S_ISDIR(entry->node->mode) && entry_is_listed(entry);
-        keyless_entries += S_ISDIR(entry->node->mode) && entry->node->directory->keyless_bytes;
+        dentries++;
+        if (S_ISDIR(dentry->node->mode) && !dentry->node->fixture)
+            assert_true(directory->height > dentry->node->directory->height);
+        subdirectories += S_ISDIR(dentry->node->mode) && dentry_is_listed(dentry);
+        keyless_dentries += S_ISDIR(dentry->node->mode) && dentry->node->directory->keyless_bytes;
     }
-    assert_int_equal(directory->entries, entries);
-    assert_true(entries > 0 || !directory->last_path);
+    assert_int_equal(directory->dentries, dentries);
+    assert_true(dentries > 0 || !directory->last_path);
     assert_int_equal(directory->subdirectories, subdirectories);
-    assert_int_equal(directory->keyless_entries, keyless_entries);
-    assert_true(!directory->keyless_bytes || keyless_entries == entries);
+    assert_int_equal(directory->keyless_dentries, keyless_dentries);
+    assert_true(!directory->keyless_bytes || keyless_dentries == dentries);
     tally->keyless_bytes += directory->keyless_bytes;
-    tally->entries += entries;
+    tally->dentries += dentries;
 }
 
 static void check_deadline(const struct store *store, const struct node *node, struct tally *tally)
 {
-    const uint32_t place = node->places[HEAP_OF_DEADLINES];
+    const uint32_t index = node->heap_index[HEAP_OF_DEADLINES];
 
-    if (place)
-        assert_int_equal(store->deadlines.items[place - 1].key, lifetime_due(node));
+    if (index)
+        assert_int_equal(store->expiry.deadlines.items[index - 1].key, lifetime_due(node));
     else /* Only a held node that is dead may be left out. */
         assert_true(lifetime_due(node) == NEVER || (node->holds && store_is_dead(store, node)));
-    assert_true(!node->paused || node->fills || node->unclaimed);
-    tally->deadlines += place != 0;
-    tally->dated_directories += place && S_ISDIR(node->mode);
+    assert_true(!node->paused || node->fills || node->unopened);
+    tally->deadlines += index != 0;
+    tally->dated_directories += index && S_ISDIR(node->mode);
 }
 
 static void check_pool(const struct store *store, const struct node *node, struct tally *tally)
@@ -87,16 +90,17 @@ static void check_pool(const struct store *store, const struct node *node, struc
                               !node->pinned && !node->staged && scope != NO_KEYS &&
                               (scope == ALL_KEYS || lifetime_due(node) != NEVER);
 
-    if (store->unadopted_slots == 0)
+    if (store->budget.unadopted_slots == 0)
         assert_int_equal(node->pool == POOL_KEYS || node->pool == POOL_PROBATION, is_fair_game);
-    assert_int_equal(node->places[HEAP_OF_POOL] != 0, node->pool != POOL_NONE);
+    assert_int_equal(node->heap_index[HEAP_OF_POOL] != 0, node->pool != POOL_NONE);
     if (node->pool == POOL_NONE)
         return;
     assert_true(is_free);
-    assert_int_equal(store->pools[node->pool].by_rank.items[node->places[HEAP_OF_POOL] - 1].key,
-                     node->rank);
+    assert_int_equal(
+        store->budget.pools[node->pool].by_rank.items[node->heap_index[HEAP_OF_POOL] - 1].key,
+        node->rank);
     tally->pooled[node->pool]++;
-    tally->pool_bytes[node->pool] += node_cost(node) + node_surcharge(store);
+    tally->pool_bytes[node->pool] += node_cost(node) + store->surcharge_bytes;
 }
 
 static void check_node(const struct store *store, const struct node *node, struct tally *tally)
@@ -105,7 +109,7 @@ static void check_node(const struct store *store, const struct node *node, struc
     const bool is_key = !is_directory && node_links(node) && !node->staged && !node->fixture;
 
     assert_true(node_links(node) || node->opens || node->holds ||
-                (node->references && !node->died) || (is_directory && node->directory->entries));
+                (node->references && !node->died) || (is_directory && node->directory->dentries));
     assert_true(node->fills <= node->opens);
     check_names(store, node);
     if (is_directory)
@@ -114,7 +118,7 @@ static void check_node(const struct store *store, const struct node *node, struc
     check_pool(store, node, tally);
 
     tally->nodes++;
-    tally->used_bytes += node_cost(node) + (node->fixture ? 0 : node_surcharge(store));
+    tally->used_bytes += node_cost(node) + (node->fixture ? 0 : store->surcharge_bytes);
     tally->keys += is_key;
     tally->keys_with_ttl += is_key && lifetime_own(store, node) != NEVER;
 }
@@ -124,25 +128,27 @@ void store_check(const struct store *store)
     struct tally tally = {0};
     size_t indexed = 0;
 
-    for (uint32_t slot = 1; slot <= store->ids.count; slot++) {
+    for (uint32_t slot = 1; slot <= ids_last_slot(&store->ids); slot++) {
         const struct node *node = ids_tenant(&store->ids, slot);
         if (node)
             check_node(store, node, &tally);
     }
     for (size_t i = 0; i < NAME_TABLES; i++)
-        indexed += HASH_COUNT(store->names.tables[i]);
+        indexed += HASH_COUNT(store->tree.names.tables[i]);
 
-    assert_int_equal(indexed, tally.entries);
-    assert_int_equal(store->nodes, tally.nodes);
-    assert_int_equal(store->dated_directories, tally.dated_directories);
-    assert_int_equal(store->counters.keys, tally.keys);
-    assert_int_equal(store->counters.keys_with_ttl, tally.keys_with_ttl);
-    assert_int_equal(store->counters.used_bytes, tally.used_bytes);
-    assert_int_equal(store->keyless_bytes, tally.keyless_bytes);
+    assert_int_equal(indexed, tally.dentries);
+    assert_int_equal(store->tree.nodes, tally.nodes);
+    assert_int_equal(store->expiry.dated_directories, tally.dated_directories);
+    assert_int_equal(store->budget.counters.keys, tally.keys);
+    assert_int_equal(store->budget.counters.keys_with_ttl, tally.keys_with_ttl);
+    assert_int_equal(store->budget.counters.used_bytes, tally.used_bytes);
+    assert_int_equal(store->budget.keyless_bytes, tally.keyless_bytes);
+    assert_int_equal(budget_limit(&store->budget), store->settings.size_bytes);
+    assert_ptr_equal(budget_policy(&store->budget), store->settings.policy);
     assert_true(tally.used_bytes <= store->settings.size_bytes);
-    check_heap(&store->deadlines, tally.deadlines);
+    check_heap(&store->expiry.deadlines, tally.deadlines);
     for (size_t kind = POOL_NONE + 1; kind < POOL_KINDS; kind++) {
-        check_heap(&store->pools[kind].by_rank, tally.pooled[kind]);
-        assert_int_equal(store->pools[kind].bytes, tally.pool_bytes[kind]);
+        check_heap(&store->budget.pools[kind].by_rank, tally.pooled[kind]);
+        assert_int_equal(store->budget.pools[kind].bytes, tally.pool_bytes[kind]);
     }
 }

@@ -1,3 +1,4 @@
+#include "store/attributes/plain.h"
 #include "tests/unit/unit.h"
 
 #define XXH_INLINE_ALL
@@ -11,13 +12,9 @@ static uint64_t mix(uint64_t sum, const void *data, size_t length)
 uint64_t value_digest(const struct node *node)
 {
     static char contents[4 * VALUE_WINDOW];
-    const char *data;
-    size_t done = 0;
+    const size_t done =
+        node_has_value(node) ? copy_value(&node->value, contents, sizeof contents) : 0;
 
-    for (size_t length; node_has_value(node) &&
-                        (length = value_read(&node->value, done, sizeof contents - done, &data));
-         done += length)
-        memcpy(contents + done, data, length);
     return mix(node_has_value(node) ? value_size(&node->value) : 0, contents, done);
 }
 
@@ -47,9 +44,9 @@ uint64_t node_digest(const struct store *store, const struct node *node)
          each = each->next)
         sum = mix(sum, each->name, strlen(each->name) + 1 + each->length);
     for (uint32_t i = 0; i < node_links(node); i++) {
-        const struct dentry *entry = node_name(node, i);
-        if (entry->parent && !expire_is_gone(store, entry->parent))
-            sum = mix(sum ^ entry->parent->id, entry->name, strlen(entry->name));
+        const struct dentry *dentry = node_name(node, i);
+        if (dentry->parent && !expire_is_gone(store, dentry->parent))
+            sum = mix(sum ^ dentry->parent->id, dentry->name, strlen(dentry->name));
     }
     return sum;
 }
@@ -58,7 +55,7 @@ uint64_t store_digest(const struct store *store)
 {
     uint64_t sum = 0;
 
-    for (uint32_t slot = 1; slot <= store->ids.count; slot++) {
+    for (uint32_t slot = 1; slot <= ids_last_slot(&store->ids); slot++) {
         const struct node *node = ids_tenant(&store->ids, slot);
         sum += node ? node_digest(store, node) : 0;
     }

@@ -192,9 +192,9 @@ static void ranks_start_afresh_before_they_overflow(void **unused)
 {
     (void)unused;
     world_begin("allkeys-lfu", CACHE, 1);
-    world.store->policy_state.turnover = INT64_MAX / 2;
+    world.store->budget.policy_state.turnover = INT64_MAX / 2;
     hits_in('k', 2000, 1);
-    assert_in_range(world.store->policy_state.turnover, 1, INT64_MAX / 1000000);
+    assert_in_range(world.store->budget.policy_state.turnover, 1, INT64_MAX / 1000000);
     assert_true(request('k', 1999));
 }
 

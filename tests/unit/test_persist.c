@@ -134,7 +134,7 @@ static struct store *after_crash(void)
     assert_ok(persist_load(copy, store, &watcher));
     assert_ok(persist_close(copy, true));
     store_check(store);
-    assert_int_equal(store->counters.evicted, 0);
+    assert_int_equal(store->budget.counters.evicted, 0);
     return store;
 }
 
@@ -144,10 +144,10 @@ static uint64_t whole_values[MOST_SLOTS_USED];
 static void step(void)
 {
     chaos_step();
-    assert_true(world.store->ids.count < MOST_SLOTS_USED);
-    for (uint32_t slot = 1; slot <= world.store->ids.count; slot++) {
+    assert_true(ids_last_slot(&world.store->ids) < MOST_SLOTS_USED);
+    for (uint32_t slot = 1; slot <= ids_last_slot(&world.store->ids); slot++) {
         const struct node *node = ids_tenant(&world.store->ids, slot);
-        if (node && !ledger_withholds(world.store->ledger, node))
+        if (node && !ledger_is_incomplete(ledger_of(world.store), node))
             whole_values[slot] = value_digest(node);
     }
 }
@@ -155,7 +155,7 @@ static void step(void)
 /* Time runs for a file that is open, without its row being written again. */
 static bool is_in_use(const struct node *node)
 {
-    return node_has_value(node) && (node->opens || node->unclaimed);
+    return node_has_value(node) && (node->opens || node->unopened);
 }
 
 static void compare(const struct store *loaded, bool with_uses, int *kept_values)
@@ -166,16 +166,17 @@ static void compare(const struct store *loaded, bool with_uses, int *kept_values
         const struct node *node = ids_tenant(&store->ids, slot);
         const struct node *copy = ids_tenant(&loaded->ids, slot);
 
-        if (node && has_place_in_file(node) && (is_in_use(node) || node->cut_off)) {
+        if (node && export_is_in_tree(node) && (is_in_use(node) || node->cut_off)) {
             assert_true(!copy ||
                         (copy->id == node->id && value_digest(copy) == whole_values[slot]));
-            assert_true(copy || ledger_withholds(store->ledger, node) ||
+            assert_true(copy || ledger_is_incomplete(ledger_of(store), node) ||
                         store_deadline(store, node) != NEVER);
-            *kept_values += copy && ledger_withholds(store->ledger, node);
-        } else if (!node || !has_place_in_file(node) || !node_links(node) ||
+            *kept_values += copy && ledger_is_incomplete(ledger_of(store), node);
+        } else if (!node || !export_is_in_tree(node) || !node_links(node) ||
                    (slot != STORE_ROOT_ID && store_is_dead(store, node))) {
             assert_null(copy);
-        } else if (store->ledger->accounts[slot].is_queued) { /* Only its renewal may wait. */
+        } else if (ledger_of(store)->slots[slot].phase ==
+                   SLOT_QUEUED) { /* Only its renewal may wait. */
             assert_true(lifetime_idle(node) != NEVER);
             assert_true(!copy || value_digest(copy) == value_digest(node));
         } else {
@@ -183,7 +184,8 @@ static void compare(const struct store *loaded, bool with_uses, int *kept_values
             assert_int_equal(node_digest(loaded, copy), node_digest(store, node));
             assert_true(!with_uses || copy->atime_ns == node->atime_ns);
             assert_true(!with_uses || copy->rank == node->rank || !node_has_value(node) ||
-                        store->unadopted_slots || store->settings.policy == policy_find("ttl"));
+                        store->budget.unadopted_slots ||
+                        store->settings.policy == policy_find("ttl"));
         }
     }
 }
@@ -224,7 +226,7 @@ static void a_commit_is_the_store_as_it_stood(void **unused)
             bool with_uses = below(2);
             persist->file_bytes = below(10) ? 0 : UINT32_MAX; /* which calls for repacking */
             persist->spare_bytes = INT64_MAX;
-            world.store->freed_bytes += persist->file_bytes;
+            world.store->budget.freed_bytes += persist->file_bytes;
             if (with_uses)
                 sweep(UINT64_MAX);
             if (!save_amid_chaos(&with_uses))
@@ -248,7 +250,7 @@ static void downtime_counts(void **unused)
     assert_ok(set("idle", "user.idle", "90"));
 
     remount_after(60 * SECOND);
-    assert_int_equal(world.store->counters.keys, 2);
+    assert_int_equal(world.store->budget.counters.keys, 2);
     assert_dies_in("idle", 30 * SECOND);
     assert_dies_in("long", 10 * SECOND);
 }
@@ -377,7 +379,7 @@ static void renewals_wait_for_the_next_round(void **unused)
     settle(0);
     assert_int_equal(persist_backlog(world.store).since_ns, world.now.boot_ns);
     remount_after(MINUTE);
-    assert_int_equal(world.store->counters.keys, MANY_KEYS);
+    assert_int_equal(world.store->budget.counters.keys, MANY_KEYS);
 }
 
 static void attributes_are_written_only_when_they_change(void **unused)
@@ -412,7 +414,7 @@ static void a_key_that_is_open_does_not_die_of_a_restart(void **unused)
 static uint64_t keys_after_crash(void)
 {
     struct store *loaded = after_crash();
-    const uint64_t keys = loaded->counters.keys;
+    const uint64_t keys = loaded->budget.counters.keys;
 
     store_free(loaded);
     return keys;
@@ -530,7 +532,7 @@ static void a_file_that_is_too_large_is_trimmed_or_refused(void **unused)
     assert_ok(persist_close(persist, true));
     settings.policy = policy_find("lru");
     assert_ok(mount_with(settings));
-    assert_int_equal(world.store->counters.keys, 3);
+    assert_int_equal(world.store->budget.counters.keys, 3);
     assert_true(at("pinned") && at("recent") && at("new"));
 }
 
@@ -552,7 +554,7 @@ static void a_load_can_run_out_of_memory_anywhere(void **unused)
         fail_allocation_after(successes);
         error = persist_open("db", &watcher, &opened) ?: persist_load(opened, store, &watcher);
         fail_allocation_after(-1);
-        assert_true(error == -ENOMEM || (error == 0 && store->counters.keys == 2));
+        assert_true(error == -ENOMEM || (error == 0 && store->budget.counters.keys == 2));
         assert_ok(opened ? persist_close(opened, true) : 0);
         store_free(store);
     }
@@ -581,7 +583,7 @@ static void use_unless_refused(void)
         for (int i = 0; i < 12; i += 2)
             assert_ok(remove_file(key_name(i)) ?: put(key_name(100 + i), 1500));
         remount_after(0);
-        assert_int_equal(world.store->counters.keys, 12);
+        assert_int_equal(world.store->budget.counters.keys, 12);
     }
     assert_ok(persist_close(persist, true));
     persist = NULL;

@@ -50,9 +50,9 @@ static void a_listing_shows_each_file_that_stays_exactly_once(void **unused)
     (void)unused;
     fill(FILES);
     assert_ok(store_open_node(world.store, at("")));
-    for (const struct dentry *entry;
-         store_list(world.store, at(""), &position, &entry) == 0 && entry;) {
-        const size_t listed = strtoul(entry->name, NULL, 10);
+    for (const struct dentry *dentry;
+         store_list(world.store, at(""), &position, &dentry) == 0 && dentry;) {
+        const size_t listed = strtoul(dentry->name, NULL, 10);
         const size_t victim = below(FILES);
 
         if (listed < FILES) {
@@ -107,7 +107,7 @@ static void expired_directories_that_are_never_forgotten_do_not_pile_up(void **u
     let_pass(SECOND);
     while (store_expire_next(world.store))
         continue;
-    assert_int_equal(world.store->nodes, 1 + 4096);
+    assert_int_equal(world.store->tree.nodes, 1 + 4096);
     assert_int_equal(store_report(world.store).used_bytes, empty_bytes);
 }
 
@@ -126,7 +126,7 @@ static void fill_directory_with_dead_keys(void)
 
 static void dead_keys_are_listed_and_removed_over_many_turns(void **unused)
 {
-    const struct dentry *entry;
+    const struct dentry *dentry;
     uint64_t position = LISTING_START;
 
     (void)unused;
@@ -137,7 +137,7 @@ static void dead_keys_are_listed_and_removed_over_many_turns(void **unused)
         for (int error = -EAGAIN; error == -EAGAIN; turns++) {
             store_begin_turn(world.store, MILLISECOND);
             error = removes ? store_rmdir(world.store, at(""), "d")
-                            : store_list(world.store, at("d"), &position, &entry);
+                            : store_list(world.store, at("d"), &position, &dentry);
         }
         assert_int_equal(store_counters(world.store)->keys, 0);
         assert_in_range(turns, 5, 20);

@@ -8,15 +8,13 @@ static uint64_t model_size;
 
 static void assert_same(const struct value *value)
 {
-    const char *data;
-    uint64_t offset = 0;
+    static char contents[SPAN + 1];
 
     assert_int_equal(value_size(value), model_size);
-    for (size_t length; (length = value_read(value, offset, SPAN, &data)) > 0; offset += length)
-        assert_ok(memcmp(data, model + offset, length));
-    assert_int_equal(offset, model_size);
+    assert_int_equal(copy_value(value, contents, sizeof contents), model_size);
+    assert_ok(memcmp(contents, model, model_size));
 
-    for (offset = 0; (offset = value_seek(value, offset, true)) < model_size;) {
+    for (uint64_t offset = 0; (offset = value_seek(value, offset, true)) < model_size;) {
         const uint64_t end = value_seek(value, offset, false);
         assert_true(end > offset && model[offset] == 0);
         assert_ok(memcmp(model + offset, model + offset + 1, end - offset - 1));

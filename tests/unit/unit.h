@@ -7,12 +7,15 @@
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <cmocka.h>
 
 #include "common/text/parse.h"
-#include "store/internal.h"
+#include "common/util.h"
 #include "store/persist/persist.h"
+#include "store/state.h"
+#include "store/value/chunks.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
@@ -83,6 +86,9 @@ void chaos_step(void);
 
 /* check.c: recounts everything that the store keeps count of. */
 void store_check(const struct store *store);
+
+/* Copies the start of a value, as far as it fits, and returns how much that was. */
+size_t copy_value(const struct value *value, char *buffer, size_t capacity);
 
 /* digest.c: of all that a user can learn, but for what reading changes. */
 uint64_t value_digest(const struct node *node);

@@ -2,10 +2,10 @@
 
 struct world world;
 
-static void on_event(void *context, enum cause cause, const struct dentry *entry)
+static void on_event(void *context, enum cause cause, const struct dentry *dentry)
 {
     const size_t length = strlen(world.events);
-    char *path = store_path(entry);
+    char *path = store_path(dentry);
 
     (void)context;
     snprintf(world.events + length, sizeof world.events - length, "%s %s;", cause_names[cause],
@@ -209,4 +209,20 @@ void assert_events(const char *expected)
 {
     assert_string_equal(world.events, expected);
     world.events[0] = '\0';
+}
+
+static void append_parts(void *context, const struct iovec *parts, int count)
+{
+    char **end = context;
+
+    for (int i = 0; i < count; i++)
+        *end = mempcpy(*end, parts[i].iov_base, parts[i].iov_len);
+}
+
+size_t copy_value(const struct value *value, char *buffer, size_t capacity)
+{
+    char *end = buffer;
+
+    value_read(value, 0, capacity, append_parts, &end);
+    return (size_t)(end - buffer);
 }

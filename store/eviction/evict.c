@@ -1,0 +1,118 @@
+/*
+ * Making room in a budget. What is dead goes first, then surplus directories, and then the policy's
+ * victims.
+ */
+#include <errno.h>
+
+#include "common/util.h"
+#include "store/containers/heap.h"
+#include "store/containers/ids.h"
+#include "store/eviction/adopt.h"
+#include "store/eviction/eviction.h"
+#include "store/eviction/pool.h"
+#include "store/expiry/expiry.h"
+#include "store/state.h"
+#include "store/tree/tree.h"
+
+/* Empty directories are evicted only while the keyless ones take more than a tenth of the size. */
+#define DIRECTORY_ALLOWANCE_DIVISOR 10
+
+/*
+ * An expired directory may be somebody's working directory, so it is kept until the client forgets
+ * it. But one cached miss inside it keeps the kernel from ever doing so, which is why their number
+ * is bounded.
+ */
+#define MOST_ORPHANS 4096
+
+static void evict_or_free(struct store *store, struct node *victim)
+{
+    /*
+     * While a new policy is taking over, the pools still have nodes that it may not evict.
+     * Reindexing takes such a node out of its pool, and so spares it.
+     */
+    pool_reindex(store, victim);
+    if (victim->pool != POOL_NONE)
+        node_remove_or_free(store, victim, EVICTED);
+}
+
+void evict_surplus_orphans(struct store *store, struct budget *budget)
+{
+    const struct heap *orphans = &budget->pools[POOL_ORPHANS].by_rank;
+
+    if (orphans->count > MOST_ORPHANS)
+        evict_or_free(store, heap_node(orphans, 0));
+}
+
+bool evict_dead(struct store *store, struct budget *budget)
+{
+    const struct heap *orphans = &budget->pools[POOL_ORPHANS].by_rank;
+
+    if (orphans->count == 0)
+        return expire_first(store, EXPIRED_LAZY);
+    evict_or_free(store, heap_node(orphans, 0));
+    return true;
+}
+
+/*
+ * Evicts an empty directory. A parent that this leaves empty gets its rank, and so goes next: a
+ * chain of directories goes as a whole.
+ */
+static void evict_directory_or_free(struct store *store, struct node *victim)
+{
+    struct node *parent = node_parent(victim);
+    const int64_t rank = victim->rank;
+    const uint64_t parent_id = parent->id;
+
+    evict_or_free(store, victim);
+    parent = ids_find(&store->ids, parent_id);
+    if (parent && parent->pool == POOL_DIRECTORIES)
+        pool_rerank(store, parent, rank);
+}
+
+bool evict_live(struct store *store, struct budget *budget, uint64_t size_bytes, uint64_t bytes)
+{
+    const struct heap *directories = &budget->pools[POOL_DIRECTORIES].by_rank;
+    const uint64_t key_bytes = budget->pools[POOL_PROBATION].bytes + budget->pools[POOL_KEYS].bytes;
+    const uint64_t keyless_bytes = directories->count > 0 ? budget->keyless_bytes : 0;
+    const uint64_t excess_bytes =
+        keyless_bytes - MIN(keyless_bytes, size_bytes / DIRECTORY_ALLOWANCE_DIVISOR);
+
+    if (budget_usage(budget) - key_bytes - excess_bytes + bytes > size_bytes)
+        return false;
+    if (excess_bytes > 0)
+        evict_directory_or_free(store, heap_node(directories, 0));
+    else
+        evict_or_free(store, budget->policy->pick(store, budget));
+
+    /*
+     * The policy starts afresh before its turnover can overflow. Only a small cache turns over that
+     * often, so reranking all its keys at once is quick.
+     */
+    if (budget->policy_state.turnover > INT64_MAX / 2) {
+        policy_restart(store, budget);
+        while (policy_adopt_next(store, budget))
+            continue;
+    }
+    return true;
+}
+
+bool evict_allowed(const struct budget *budget, uint64_t file_bytes)
+{
+    return (double)file_bytes <= budget->evict_cap * (double)budget_limit(budget);
+}
+
+int evict_make_room(struct store *store, struct budget *budget, uint64_t bytes, bool may_evict)
+{
+    const uint64_t size_bytes = budget_limit(budget);
+
+    while (budget_usage(budget) + bytes > size_bytes) {
+        if (turn_is_over(store))
+            return -EAGAIN;
+        if (!evict_dead(store, budget) &&
+            !(may_evict && evict_live(store, budget, size_bytes, bytes))) {
+            budget->counters.rejected++;
+            return -ENOSPC;
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* Reading a file's value, reporting its changes, and freeing it. */
+#include "store/file/file.h"
+
+#include <assert.h>
+
+#include "common/util.h"
+#include "store/eviction/eviction.h"
+#include "store/file/shortfall.h"
+#include "store/state.h"
+#include "store/tree/tree.h"
+#include "store/value/value.h"
+
+/* How long freeing a value takes. A larger one is wiped later, in steps, so there is a ceiling. */
+#define BYTES_FREED_PER_NS 8
+#define MOST_VALUE_NS      50000
+
+void file_note_modified(struct store *store, struct node *node)
+{
+    node->mtime_ns = node->ctime_ns = store->now.wall_ns;
+    node->changed = node->unread = true;
+    note_change(store, node, CHANGE_VALUE);
+    policy_notify(store, node, KEY_MODIFIED);
+}
+
+void file_announce(struct store *store, struct node *node)
+{
+    if (!node->changed || node->fills)
+        return;
+    node->changed = false;
+    event_for_node(store, CAUSE_SET, node);
+}
+
+static_assert(STORE_LARGEST_READ <= VALUE_LARGEST_READ, "a read is one call of value_read");
+
+void store_read(const struct node *node, uint64_t offset, size_t length, store_reader *take,
+                void *context)
+{
+    value_read(&node->value, offset, length, take, context);
+}
+
+uint64_t store_seek(const struct node *node, uint64_t offset, bool hole)
+{
+    return value_seek(&node->value, offset, hole);
+}
+
+void file_free_value(struct store *store, struct node *node)
+{
+    const uint64_t freeing_ns = value_data_cost(&node->value) / BYTES_FREED_PER_NS;
+
+    shortfall_clear(store, node);
+    turn_spend(store, (int64_t)MIN(freeing_ns, MOST_VALUE_NS));
+    value_discard(&node->value, &store->files.discards);
+}
+
+bool store_needs_wiping(const struct store *store)
+{
+    return !discards_are_empty(&store->files.discards);
+}
+
+bool store_wipe_next(struct store *store)
+{
+    return discards_wipe_next(&store->files.discards);
+}

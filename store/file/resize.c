@@ -1,0 +1,129 @@
+/* truncate and fallocate. A long range is allocated or freed in steps, over several turns. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "common/util.h"
+#include "store/eviction/eviction.h"
+#include "store/file/file.h"
+#include "store/file/shortfall.h"
+#include "store/file/write.h"
+#include "store/state.h"
+#include "store/tree/tree.h"
+#include "store/value/value.h"
+
+/* How much of a long range is allocated in one step, and how long any step takes. */
+#define STEP_BYTES (64 * VALUE_WINDOW)
+#define STEP_NS    (500 * MICROSECOND)
+
+/*
+ * Frees a long range from its end, until what is left of it is one step's work. If it `shortens`
+ * the file, the size comes down with each step, so that a reader between two turns finds no zeros.
+ */
+static int free_tail(struct store *store, struct node *node, uint64_t start, uint64_t end,
+                     bool shortens)
+{
+    for (uint64_t tail; (tail = value_last_step(&node->value, start, end)) > start;) {
+        if (turn_is_over(store))
+            return -EAGAIN;
+        const uint64_t old_cost = node_cost(node);
+
+        if (shortens && tail < value_size(&node->value))
+            (void)value_truncate(&node->value, tail); /* Shrinking cannot fail. */
+        else
+            value_punch(&node->value, tail, end);
+        node_recharge(store, node, old_cost);
+        note_change(store, node, CHANGE_VALUE);
+        turn_spend(store, STEP_NS);
+    }
+    return 0;
+}
+
+int file_truncate(struct store *store, struct node *node, uint64_t size)
+{
+    int error = 0;
+
+    if (size > value_size(&node->value))
+        error = evict_make_room(store, budget_of(store, node),
+                                value_truncate_growth(&node->value, size), true);
+    else if (size > 0)
+        error = free_tail(store, node, size, UINT64_MAX, true);
+    if (error)
+        return error;
+
+    const uint64_t old_cost = node_cost(node);
+    if (size == 0)
+        value_discard(&node->value, &store->files.discards);
+    else if (!value_truncate(&node->value, size))
+        return -ENOMEM;
+    shortfall_note_truncation(store, node, size);
+    node_recharge(store, node, old_cost);
+    file_note_modified(store, node);
+    return 0;
+}
+
+/* Allocates a range, of which the first `*done` bytes are allocated already. */
+static int reserve(struct store *store, struct node *node, uint64_t start, uint64_t length,
+                   uint64_t *done)
+{
+    const int error = write_make_room(store, node, NULL, start + *done, length - *done);
+    if (error)
+        return error;
+
+    while (*done < length) {
+        if (turn_is_over(store))
+            return -EAGAIN;
+        const uint64_t offset = start + *done;
+        const uint64_t step = MIN(length - *done, STEP_BYTES - offset % VALUE_WINDOW);
+
+        if (write_range(store, node, NULL, offset, step) < step)
+            return -ENOMEM;
+        *done += step;
+        turn_spend(store, STEP_NS);
+    }
+    return 0;
+}
+
+static int punch(struct store *store, struct node *node, uint64_t start, uint64_t end)
+{
+    const int error = free_tail(store, node, start, end, false);
+    if (error)
+        return error;
+
+    const uint64_t old_cost = node_cost(node);
+    value_punch(&node->value, start, end);
+    node_recharge(store, node, old_cost);
+    return 0;
+}
+
+int store_allocate(struct store *store, struct node *node, store_handle handle, int mode,
+                   off_t offset, off_t length, uint64_t *done)
+{
+    const bool punches = mode == (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE);
+    const uint64_t start = (uint64_t)offset;
+    const uint64_t end = start + (uint64_t)length;
+
+    if (!punches && mode != 0 && mode != FALLOC_FL_KEEP_SIZE)
+        return -EOPNOTSUPP;
+    int error = length > 0 ? write_check_range(offset, (uint64_t)length) : -EINVAL;
+    if (error)
+        return error;
+    error = punches ? punch(store, node, start, end)
+                    : reserve(store, node, start, (uint64_t)length, done);
+
+    /*
+     * A writer often carries on without the reservation, and any write then mends the value. But if
+     * it gives up, the empty file must not be left to pass for a value.
+     */
+    if (error && error != -EAGAIN && value_size(&node->value) == 0 &&
+        write_must_be_whole(store, node, handle))
+        shortfall_add(store, node, 0, 0);
+    if (error)
+        return error;
+
+    if (mode == 0 && end > value_size(&node->value))
+        /* This cannot fail, because the range is allocated. */
+        (void)file_truncate(store, node, end);
+    file_note_modified(store, node);
+    node_reindex_or_free(store, node);
+    return 0;
+}

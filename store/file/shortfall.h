@@ -1,0 +1,25 @@
+/*
+ * What is missing from a value because writes to it failed. Such a value is cut off, and is removed
+ * when its writer closes it; but a writer that retries and fills every gap has made it whole again.
+ */
+#pragma once
+
+#include <stdint.h>
+
+struct node;
+struct store;
+
+/*
+ * Cuts the value off, because this range could not be written. If the range is empty, nothing
+ * definite is missing, and any write will mend the value.
+ */
+void shortfall_add(struct store *store, struct node *node, uint64_t start, uint64_t end);
+
+/* Records a write that succeeded, which may leave the value whole. */
+void shortfall_note_write(struct store *store, struct node *node, uint64_t start, uint64_t end);
+
+/* Drops the gaps past a new size. The value stays cut off until its writer writes again. */
+void shortfall_note_truncation(struct store *store, const struct node *node, uint64_t size);
+
+/* Counts the value as whole, because it is being replaced or freed. */
+void shortfall_clear(struct store *store, struct node *node);

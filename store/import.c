@@ -1,0 +1,212 @@
+/* Building a store from a copy that cannot be trusted. transfer.h has the contracts. */
+#include <errno.h>
+#include <string.h>
+
+#include "common/util.h"
+#include "store/attributes/attributes.h"
+#include "store/containers/ids.h"
+#include "store/eviction/eviction.h"
+#include "store/state.h"
+#include "store/transfer.h"
+#include "store/tree/tree.h"
+#include "store/value/chunks.h"
+#include "store/value/value.h"
+
+struct import import_begin(struct store *store)
+{
+    const struct import import = {.store = store, .size_bytes = store->settings.size_bytes};
+    struct store_settings unlimited = store->settings;
+
+    /* Nothing may be evicted for a key that is half built, so only trim() makes room. */
+    unlimited.size_bytes = INT64_MAX;
+    store_configure(store, &unlimited);
+    store_hold(store, ids_tenant(&store->ids, STORE_ROOT_ID));
+    return import;
+}
+
+void import_policy(struct import *import, const struct policy *policy,
+                   const struct policy_state *state)
+{
+    policy_import(&import->store->budget, policy, state);
+}
+
+static bool is_known_type(mode_t mode)
+{
+    return S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode) || S_ISFIFO(mode) || S_ISSOCK(mode) ||
+           S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+int import_node(struct import *import, const struct node_image *image, struct node **node)
+{
+    struct store *store = import->store;
+    const struct node_spec spec = {.mode = image->mode, .device = image->size, .id = image->id};
+    const uint32_t slot = ids_slot(image->id);
+
+    if (slot < 1 || slot >= MOST_SLOTS || ids_tenant(&store->ids, slot) ||
+        !is_known_type(image->mode) || image->size > INT64_MAX)
+        return IMPORT_INVALID;
+    import->is_oversize = false;
+    *node = node_new(store, &spec, 0);
+    if (!*node)
+        return -ENOMEM;
+    if (!S_ISDIR(image->mode) && image->idle_ns != NEVER && !extras_attach(store, *node))
+        return -ENOMEM;
+    return 0;
+}
+
+int import_name(struct import *import, struct node *node, uint32_t parent_slot, const char *name)
+{
+    struct store *store = import->store;
+    struct node *parent = ids_tenant(&store->ids, parent_slot);
+
+    if (!parent || !S_ISDIR(parent->mode) || strchr(name, '/') ||
+        (S_ISDIR(node->mode) && node_links(node)))
+        return IMPORT_INVALID;
+    if (node_links(node) && !node->has_extras && !extras_attach(store, node))
+        return -ENOMEM;
+    if (!dentry_add(store, parent, name, node))
+        return -ENOMEM;
+    /* A directory that closes a loop lies below itself, which drives its height to the limit. */
+    return S_ISDIR(node->mode) && node->directory->height >= STORE_MOST_DEPTH ? IMPORT_INVALID : 0;
+}
+
+int import_attribute(struct import *import, struct node *node, const char *name, const char *value,
+                     size_t length)
+{
+    const int error = attribute_put(import->store, node, name, value, length, 0);
+    return error == 0 || error == -ENOMEM ? error : IMPORT_INVALID;
+}
+
+int import_chunk(struct import *import, struct node *node, uint64_t size, const struct chunk *chunk)
+{
+    struct value *value = &node->value;
+    const uint64_t offset = chunk->offset;
+    const uint64_t length = MIN(chunk->length, size - MIN(offset, size));
+    const uint64_t reserved = chunk->length - length;
+
+    if (!node_has_value(node) || offset > INT64_MAX - chunk->length + 1)
+        return IMPORT_INVALID;
+    import->is_oversize |= value_cost(value) > import->size_bytes;
+    if (import->is_oversize)
+        return 0;
+
+    const uint64_t old_cost = node_cost(node);
+    const bool is_whole = value_write(value, offset, chunk->data, length) == length &&
+                          value_write(value, offset + length, NULL, reserved) == reserved;
+    node_recharge(import->store, node, old_cost);
+    return is_whole ? 0 : -ENOMEM;
+}
+
+int import_value(struct import *import, struct node *node, uint64_t size, const char *data,
+                 size_t length)
+{
+    struct value *value = &node->value;
+    const uint64_t old_cost = node_cost(node);
+    const bool is_whole = value_write(value, 0, data, length) == length &&
+                          (value_size(value) >= size || value_truncate(value, size));
+
+    while (value_take_dirty(value, NULL, NULL))
+        continue;
+    node_recharge(import->store, node, old_cost);
+    return is_whole ? 0 : -ENOMEM;
+}
+
+static void import_defaults(struct defaults *defaults, const struct node_image *image)
+{
+    *defaults = (struct defaults){image->ttl_ns, image->idle_ns, PIN_UNSET};
+    if (image->pinned)
+        defaults->pin = PIN_ON;
+    else if (image->owns_pin)
+        defaults->pin = PIN_OFF;
+}
+
+static void import_key(struct node *node, const struct node_image *image)
+{
+    node->ttl_ns = image->ttl_ns;
+    if (node->has_extras) {
+        node->extras->idle_ns = image->idle_ns;
+        node->extras->closed_ns = image->closed_ns;
+    }
+    node->owns_idle = image->owns_idle;
+    node->owns_pin = image->owns_pin;
+    node->pinned = image->pinned;
+}
+
+void import_image(struct node *node, const struct node_image *image)
+{
+    node->mode = (uint16_t)image->mode;
+    node->uid = image->uid;
+    node->gid = image->gid;
+    node->atime_ns = image->atime_ns;
+    node->mtime_ns = image->mtime_ns;
+    node->ctime_ns = image->ctime_ns;
+    node->deadline_ns = image->deadline_ns;
+    node->rank = image->rank;
+    node->source = FROM_DIRECTORY;
+    if (image->owns_ttl)
+        node->source = FROM_OWN_TTL;
+    else if (image->owns_date)
+        node->source = FROM_OWN_DATE;
+
+    if (S_ISDIR(node->mode))
+        import_defaults(&node->directory->defaults, image);
+    else
+        import_key(node, image);
+}
+
+void import_finish_directory(struct import *import, struct node *node)
+{
+    node_reindex_or_free(import->store, node); /* Its hold keeps it. */
+}
+
+void import_end_directories(struct import *import)
+{
+    import->directory_bytes = budget_usage(&import->store->budget);
+}
+
+/* Evicts until the keys so far fit in the size. The latest goes first if it can never fit. */
+static int trim(struct import *import, uint64_t latest_id)
+{
+    struct store *store = import->store;
+    struct node *node = store_find(store, latest_id); /* This frees it if it is dead. */
+    const uint64_t room_bytes = import->size_bytes + import->directory_bytes;
+
+    if (node && (import->is_oversize || node_cost(node) > import->size_bytes)) {
+        if (node->pool == POOL_NONE)
+            return IMPORT_TOO_LARGE;
+        node_remove_or_free(store, node, EVICTED);
+    }
+    while (budget_usage(&store->budget) > room_bytes) {
+        if (!evict_live(store, &store->budget, room_bytes, 0))
+            return IMPORT_TOO_LARGE;
+    }
+    return 0;
+}
+
+int import_finish_key_or_free(struct import *import, struct node *node)
+{
+    const uint64_t id = node->id;
+
+    policy_adopt(import->store, node);
+    store_unhold(import->store, node);
+    return trim(import, id);
+}
+
+int import_end(struct import *import)
+{
+    struct store *store = import->store;
+    int result;
+
+    policy_end_import(&store->budget);
+    for (uint32_t slot = 1; slot <= ids_last_slot(&store->ids); slot++) {
+        struct node *node = ids_tenant(&store->ids, slot);
+        if (node && node->holds)
+            store_unhold(store, node);
+    }
+    while (store_expire_next(store))
+        continue;
+    while ((result = store_shrink(store, import->size_bytes)) > 0)
+        continue;
+    ids_chain_vacancies(&store->ids);
+    return result == 0 ? 0 : IMPORT_TOO_LARGE;
+}

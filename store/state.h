@@ -1,0 +1,69 @@
+/*
+ * What a store consists of. The first part is the context that every module works in. In the
+ * second, each member is the state of one module, and only that module looks inside it.
+ */
+#pragma once
+
+#include <stdlib.h>
+
+#include "store/containers/ids.h"
+#include "store/eviction/eviction.h"
+#include "store/expiry/expiry.h"
+#include "store/file/file.h"
+#include "store/listener.h"
+#include "store/node.h"
+#include "store/store.h"
+#include "store/tree/tree.h"
+
+struct store {
+    struct store_settings settings; /* as the client sees them; the budget has its own copy */
+    struct store_observer observer;
+    struct change_listener listener; /* all null if nobody listens */
+    uint32_t surcharge_bytes;        /* what each node pays for the listener's record of it */
+    struct instant now;
+    int64_t turn_left_ns; /* see store_begin_turn */
+    unsigned short random_state[3];
+    struct ids ids;
+
+    struct tree tree;
+    struct files files;
+    struct expiry expiry;
+    struct budget budget; /* the mount's */
+};
+
+/* The budget that pays for a node, and for a directory's new files. So far there is only one. */
+static inline struct budget *budget_of(struct store *store, const struct node *node)
+{
+    (void)node;
+    return &store->budget;
+}
+
+/* Where to count what happens to a node. */
+static inline struct counters *counters_of(struct store *store, const struct node *node)
+{
+    return budget_counters(budget_of(store, node));
+}
+
+/* A number from 0 up to, but not including, `bound`. */
+static inline size_t random_below(struct store *store, size_t bound)
+{
+    return (size_t)nrand48(store->random_state) % bound;
+}
+
+/* The store reads no clock, so a turn is measured by estimates of what each piece of work takes. */
+static inline void turn_spend(struct store *store, int64_t estimate_ns)
+{
+    store->turn_left_ns -= estimate_ns;
+}
+
+static inline bool turn_is_over(const struct store *store)
+{
+    return store->turn_left_ns <= 0;
+}
+
+/* Tells the listener, if there is one. Fixtures belong to the client, and are left out. */
+static inline void note_change(struct store *store, const struct node *node, enum change change)
+{
+    if (store->listener.changed && !node->fixture)
+        store->listener.changed(store->listener.context, node, change);
+}

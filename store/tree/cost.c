@@ -1,0 +1,47 @@
+/* What a node costs against the size limit: the allocator's size class for each of its parts. */
+#include <assert.h>
+
+#include "common/allocator.h"
+#include "store/eviction/eviction.h"
+#include "store/state.h"
+#include "store/tree/inner.h"
+#include "store/tree/names.h"
+#include "store/tree/tree.h"
+#include "store/value/value.h"
+
+uint32_t node_base_cost(mode_t mode)
+{
+    /*
+     * A node pays in advance for its id's slot, two heap items and the policy's history, so that
+     * neither a new TTL nor a new policy needs room.
+     */
+    uint64_t cost = allocation_cost(sizeof(struct node)) + sizeof(uint64_t) +
+                    2 * sizeof(struct heap_item) + POLICY_BYTES_PER_KEY;
+    if (S_ISDIR(mode))
+        cost += allocation_cost(sizeof(struct directory));
+    return (uint32_t)cost;
+}
+
+uint64_t node_cost(const struct node *node)
+{
+    if (node->fixture)
+        return 0;
+    uint64_t cost = node_base_cost(node->mode);
+    if (node->has_extras)
+        cost += extras_base_cost() + node->extras->cost;
+    else if (node->name)
+        cost += names_cost(node->name->hh.keylen);
+    return cost + (node_has_value(node) ? value_cost(&node->value) : 0);
+}
+
+void node_charge(struct store *store, const struct node *node, int64_t bytes)
+{
+    assert(node->pool == POOL_NONE);
+    if (!node->fixture)
+        budget_charge(budget_of(store, node), bytes);
+}
+
+void node_recharge(struct store *store, const struct node *node, uint64_t old_cost)
+{
+    node_charge(store, node, (int64_t)(node_cost(node) - old_cost));
+}
