@@ -57,7 +57,7 @@ struct extras {
     int64_t idle_ns;      /* or NEVER */
     int64_t closed_ns;    /* what the idle time counts from; while unopened, when the fill lapses */
     int64_t names_end_ns; /* the cached result of lifetime_names_deadline */
-    uint64_t names_epoch; /* the `dates_epoch` for which that result holds */
+    uint64_t names_epoch; /* the `dates_epoch` for which that result is good */
 
     /* Owner: tree/. */
     uint32_t cost; /* of the names and the attributes, whose part attributes/ adds */

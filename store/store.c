@@ -8,7 +8,6 @@
 #include "store/eviction/eviction.h"
 #include "store/expiry/expiry.h"
 #include "store/state.h"
-#include "store/tree/names.h"
 #include "store/tree/tree.h"
 
 struct store *store_new(const struct store_config *config, struct instant now)

@@ -267,7 +267,7 @@ typedef unsigned store_handle;
 
 /*
  * Opens a regular file with open(2)'s flags; pass O_CREAT only for a file just created. A dead
- * node can be opened too, and O_TRUNC revives one that a hold has kept in place.
+ * node can be opened too, and O_TRUNC revives one whose name a hold has kept.
  */
 int store_open(struct store *store, struct node *node, int flags, store_handle *handle);
 void store_close(struct store *store, struct node *node, store_handle handle);

@@ -35,7 +35,7 @@ static void put(struct heap *heap, size_t index, struct heap_item item)
     heap_node(heap, index)->heap_index[heap->kind] = (uint32_t)index + 1;
 }
 
-/* Fills the gap at `index` with `item`, moving the gap up or down until the order holds. */
+/* Fills the gap at `index` with `item`, moving the gap up or down until the order is right. */
 static void sift(struct heap *heap, size_t index, struct heap_item item)
 {
     const struct heap_item *items = heap->items;

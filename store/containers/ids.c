@@ -5,7 +5,7 @@
 #include "store/containers/array.h"
 #include "store/node.h"
 
-/* A vacancy holds its next id's high half, the next vacant slot, and this mark. */
+/* A vacancy stores its next id's high half, the next vacant slot, and this mark. */
 #define VACANT UINT64_C(1)
 
 #define HIGH_HALF (~(uint64_t)UINT32_MAX)

@@ -53,7 +53,9 @@ bool write_must_be_whole(struct store *store, const struct node *node, store_han
 {
     if (budget_policy(budget_of(store, node))->scope == NO_KEYS)
         return false;
-    return handle & HANDLE_WRITES_BACK ? !node->pinned : handle & HANDLE_STREAMS;
+    if (handle & HANDLE_WRITES_BACK)
+        return !node->pinned;
+    return handle & HANDLE_STREAMS;
 }
 
 ssize_t store_write(struct store *store, struct node *node, store_handle handle, const char *data,

@@ -11,7 +11,7 @@
 #include "store/value/chunks.h"
 #include "store/value/value.h"
 
-/* Gathering this many nodes, or rows of large values, holds up requests for under a millisecond. */
+/* Gathering this many nodes, or rows of large values, delays requests for under a millisecond. */
 #define STEP_NODES 1024
 #define STEP_ROWS  2048
 

@@ -52,7 +52,7 @@ int persist_wipe(struct persist *persist);
 /* An error in words, with its cure. The text is static. */
 const char *persist_explain(int error);
 
-/* Between rounds: wipes what SQLite and this thread's stack still hold of any value. */
+/* Between rounds: wipes what SQLite and this thread's stack still have of any value. */
 void persist_forget(const struct persist *persist);
 
 /* What was lost from the log that the file was opened with, in words, or null if nothing was. */

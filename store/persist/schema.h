@@ -67,7 +67,7 @@ enum node_flag {
     FLAG_PINNED = 1 << 4,
 };
 
-/* Of the tables that hold the rest of a node. */
+/* The first columns of the tables for a node's chunks, attributes and links. */
 enum part_column {
     PART_NODE,
     PART_POSITION,

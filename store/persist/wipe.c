@@ -23,7 +23,9 @@ enum page_type {
 /* Page 2 is a pointer map, and so is each that follows all the pages that the last one covers. */
 #define MAP_PERIOD (PAGE_BYTES / 5 + 1)
 
-/* From SQLite's file format: what a leaf holds of a row at least and at most, and an overflow page.
+/*
+ * From SQLite's file format: the least and the most of a row that a leaf stores, and how much of it
+ * an overflow page stores.
  */
 #define LEAST_LOCAL    ((PAGE_BYTES - 12) * 32 / 255 - 23)
 #define MOST_LOCAL     (PAGE_BYTES - 35)

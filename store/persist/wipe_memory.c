@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "store/containers/heap.h"
 #include "store/persist/internal.h"
 #include "store/persist/persist.h"
 

@@ -6,7 +6,7 @@
  * directory is open no dentry moves, and a removal leaves a vacancy; otherwise the last dentries
  * move into the vacancies, and the array shrinks.
  *
- * A cell holds a dentry's address, or else is odd and holds the next vacancy.
+ * A cell stores a dentry's address, or else is odd and stores the next vacancy.
  */
 #include "store/tree/directory.h"
 

@@ -42,6 +42,7 @@ static int assign_id(struct store *store, struct node *node, const struct node_s
         return -ENOMEM;
     if (spec->id)
         return ids_assign_given(&store->ids, node, spec->id);
+    /* A directory's id is odd, for store_was_directory, but the root's must be STORE_ROOT_ID. */
     return ids_assign(&store->ids, node, S_ISDIR(spec->mode) && store->tree.nodes > 0);
 }
 
@@ -81,11 +82,10 @@ void node_free(struct store *store, struct node *node)
     turn_spend(store, FREEING_NS);
     node_charge(store, node, -(int64_t)(node_cost(node) + store->surcharge_bytes));
     note_change(store, node, CHANGE_NAMES);
-    if (node_has_value(node)) {
+    if (node_has_value(node))
         file_free_value(store, node);
-    } else if (S_ISDIR(node->mode)) {
+    else if (S_ISDIR(node->mode))
         directory_free(node->directory);
-    }
     if (node->has_extras) {
         attributes_free(node);
         free(node->extras);

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "store/containers/heap.h"
-
 /* Extents never overlap, so their ends give their order. */
 static int compare_ends(const struct extent *first, const struct extent *second)
 {
