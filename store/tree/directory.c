@@ -10,6 +10,7 @@
  */
 #include "store/tree/directory.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -123,6 +124,7 @@ struct dentry *directory_last(const struct node *node)
 
 void directory_relocate(struct node *node)
 {
+    assert(node->directory);
     struct directory *directory = node->directory = relocated(node->directory, sizeof *directory);
 
     directory->cells = relocated(directory->cells, directory->capacity * sizeof *directory->cells);

@@ -37,8 +37,8 @@ static size_t spell_backwards(const struct dentry *dentry, char *end)
 {
     size_t length = prepend(end, 0, dentry->name);
 
-    while (node_parent(dentry->parent)) {
-        dentry = node_name(dentry->parent, 0);
+    for (const struct dentry *above; (above = node_name(dentry->parent, 0)) && above->parent;) {
+        dentry = above;
         length = prepend(end, length, dentry->name);
     }
     const char *last_path = dentry->parent->directory->last_path;

@@ -84,6 +84,7 @@ static struct extent *add_extent(struct extent_table *table, struct range range,
 /* Grows an extent to `whole`, with zeros, and returns it. Returns null if memory ran out. */
 static struct extent *widen_extent(struct extent *extent, struct range whole)
 {
+    assert(extent);
     const size_t old_length = length_of(extent->range);
     const size_t lead = (size_t)(extent->range.start - whole.start);
     if (length_of(whole) == old_length)
