@@ -121,3 +121,25 @@ load scripting
     assert_refused "--ttl: '0'" ttlfs incr --ttl 0 "$M/n"
     assert_names "$M"
 }
+
+@test "incr makes missing directories, and a crowd that does so loses no count" {
+    prepare
+    crowd 20 ttlfs incr "$M/a/b/n"
+    assert_value "$M/a/b/n" 20
+}
+
+@test "incr makes no directory for bad arguments, or off the mount" {
+    prepare
+    assert_refused "'1.5'" ttlfs incr "$M/a/n" 1.5
+    assert_refused "not on a ttlfs mount" ttlfs incr bare/n
+    assert_names "$M"
+    assert is_gone bare
+}
+
+@test "incr succeeds while its directory keeps expiring" {
+    prepare
+    in_background sh -c 'while :; do setfattr -n user.expires -v +0 "$1"; done 2>/dev/null' - "$M/a"
+    for _ in {1..200}; do
+        ttlfs incr "$M/a/b/n" >/dev/null
+    done
+}

@@ -345,6 +345,75 @@ has_staged_bytes() {
     assert_output "$(cat "$M/key")"
 }
 
+@test "set makes missing directories, which pass defaults on" {
+    prepare ttl=5m
+    ttlfs set "$M/a/b//./c/key" v
+    assert_value "$M/a/b/c/key" v
+    assert_ttl "$M/a/b/c/key" 300
+    cd "$M/a"
+    (umask 027 && ttlfs set --nx d/key v)
+    assert_prints 750 stat -c %a d
+}
+
+@test "a set that stores nothing makes no directory" {
+    prepare
+    run -1 ttlfs set "$M/a/key" -- false
+    run -1 ttlfs set --if-value old "$M/a/key" v
+    assert_refused "too long" ttlfs set "$M/a/$(printf %0256d 0)/key" v
+    assert_refused "too long" ttlfs set "$M/a/$(printf %0256d 0)" v
+    assert_names "$M"
+}
+
+@test "set makes no directory off the mount" {
+    prepare
+    ln -s "$T/bare" "$M/dangling"
+    assert_refused "not on a ttlfs mount" ttlfs set bare/a/key -- ./count
+    assert_refused "No such file" ttlfs set "$M/dangling/a/key" -- ./count
+    assert_refused "No such file" ttlfs set "$M/a/../../bare/key" -- ./count
+    assert is_gone bare
+    assert_names "$M" dangling
+    assert_runs 0
+}
+
+@test "set makes a directory again if it goes while the command runs" {
+    prepare
+    for removal in "set_expires +0" "rm -r"; do
+        mkdir -p "$M/a/b"
+        : >runs
+        start out set "$M/a/b/key" -- ./slow
+        wait_until runs_are 1
+        $removal "$M/a"
+        touch go
+        assert_exits 0 "$!"
+        assert_value "$M/a/b/key" 1
+        rm go
+    done
+}
+
+@test "callers of set --nx share one run, though the directory is missing and then expires" {
+    prepare
+    pids=()
+    for _ in 1 2 3; do
+        start out set --nx "$M/a/key" -- ./slow
+        pids+=("$!")
+    done
+    wait_until waiters_are 2
+    set_expires +0 "$M/a"
+    touch go
+    for pid in "${pids[@]}"; do
+        assert_exits 0 "$pid"
+    done
+    assert_value "$M/a/key" 1
+    assert_runs 1
+}
+
+@test "a key whose directory is missing is absent to del" {
+    prepare
+    run -1 ttlfs del "$M/a/key"
+    assert_output ""
+    assert_names "$M"
+}
+
 @test "del removes a key, and exits 1 if it is absent" {
     prepare
     touch "$M/key"
@@ -394,7 +463,7 @@ has_staged_bytes() {
     assert_refused "only once" ttlfs del --if-value a --if-value b "$M/key"
     assert_refused "Is a directory" ttlfs set "$M/dir" -- ./count
     assert_refused "Is a directory" ttlfs del "$M/dir"
-    assert_refused "$M/missing" ttlfs set "$M/missing/key" v
+    assert_refused "--ttl: 'soon'" ttlfs set --ttl soon "$M/missing/key" v
     assert_runs 0
     assert_names "$M" dir
 }

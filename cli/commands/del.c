@@ -5,8 +5,10 @@
 
 #include "cli/arguments/command.h"
 #include "cli/fail.h"
+#include "cli/keys/change.h"
 #include "cli/keys/key.h"
 #include "cli/keys/lock.h"
+#include "cli/mount/location.h"
 #include "common/report.h"
 
 enum {
@@ -18,25 +20,35 @@ static const struct flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-static int run(const struct invocation *invocation)
+/* Removes the locked key. `context` points to the value that it must have, or to null. */
+static int remove_locked(struct key *key, void *context)
 {
-    const char *old = flag_value(invocation, IF_VALUE);
-    struct key_lock lock;
-    struct key key;
+    const char *const *old = context;
+    const int matches = *old ? key_has_value(key, *old) : 1;
 
-    if (key_open(&key, invocation->operands[0]) != 0)
-        return STATUS_FAILED;
-    const int error = key_lock(&lock, &key, LOCK_TO_CHANGE);
-    if (error)
-        return key_lock_explain(&key, error);
-
-    const int matches = old ? key_has_value(&key, old) : 1;
     if (matches <= 0)
         return matches < 0 ? STATUS_FAILED : STATUS_UNMET;
-
-    if (unlinkat(key.location.directory, key.name, 0) == 0)
+    if (unlinkat(key->location.directory, key->name, 0) == 0)
         return EXIT_SUCCESS;
-    return errno == ENOENT ? STATUS_UNMET : FAIL("%s: %m", key.path);
+    return error_means_gone(-errno) ? STATUS_UNMET : FAIL("%s: %m", key->path);
+}
+
+static int remove_key(const char *path, const char *old)
+{
+    const struct change change = {
+        .purpose = LOCK_TO_CHANGE, .action = remove_locked, .context = &old};
+    struct key key;
+
+    if (key_open(&key, path) != 0)
+        return STATUS_FAILED;
+    const int status = key_change(&key, &change);
+    key_close(&key);
+    return status;
+}
+
+static int run(const struct invocation *invocation)
+{
+    return remove_key(invocation->operands[0], flag_value(invocation, IF_VALUE));
 }
 
 const struct command del_command = {

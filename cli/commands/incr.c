@@ -14,10 +14,12 @@
 #include "cli/arguments/command.h"
 #include "cli/arguments/values.h"
 #include "cli/fail.h"
+#include "cli/keys/change.h"
 #include "cli/keys/key.h"
 #include "cli/keys/lock.h"
 #include "cli/keys/pin.h"
 #include "cli/keys/staged.h"
+#include "cli/mount/location.h"
 #include "cli/process/io.h"
 #include "common/protocol.h"
 #include "common/report.h"
@@ -41,6 +43,12 @@ static const struct flag flags[] = {
 struct attributes {
     const char *ttl;
     const char *pin;
+};
+
+struct increment {
+    int64_t step;
+    struct attributes attributes;
+    int64_t count; /* the result */
 };
 
 /* Sets the TTL with the given flags for setxattr, then the pin. Returns 0 or a negative errno. */
@@ -118,66 +126,54 @@ static int add(const struct key *key, int file, int64_t step, int64_t *count)
     return 0;
 }
 
-/*
- * Adds to the locked counter, or makes it. Returns 0, 1 to be called again, or -1 after a report.
- */
-static int add_or_create(const struct key *key, int64_t step, const struct attributes *attributes,
-                         int64_t *count)
+/* Adds to the locked counter, or makes it. Returns the status to exit with, or CHANGE_AGAIN. */
+static int add_or_create(struct key *key, void *context)
 {
+    struct increment *increment = context;
+
     /* A link is refused: it could lead off the mount, or to a counter locked under another name. */
     const int file =
         openat(key->location.directory, key->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (file >= 0)
-        return add(key, file, step, count) == 0 ? supply_ttl(key, file, attributes) : -1;
-    if (errno == ELOOP)
-        return report("%s is a symbolic link; name the counter itself", key->path);
-    if (errno != ENOENT)
-        return key_explain(key, -errno);
-
-    *count = step;
-    const int error = create(key, step, attributes);
-    if (error == -EEXIST) /* Another user or program has just made it. */
-        return 1;
-    return error ? key_explain(key, error) : 0;
-}
-
-static int increment(const struct key *key, int64_t step, const struct attributes *attributes,
-                     int64_t *count)
-{
-    for (;;) {
-        struct key_lock lock;
-        const int error = key_lock(&lock, key, LOCK_TO_CHANGE);
-        if (error)
-            return key_lock_explain(key, error);
-
-        const int result = add_or_create(key, step, attributes, count);
-        key_unlock(&lock);
-        if (result <= 0)
-            return result;
+    if (file >= 0) {
+        const bool is_done = add(key, file, increment->step, &increment->count) == 0 &&
+                             supply_ttl(key, file, &increment->attributes) == 0;
+        close(file);
+        return is_done ? EXIT_SUCCESS : STATUS_FAILED;
     }
+    if (errno == ELOOP)
+        return FAIL("%s is a symbolic link; name the counter itself", key->path);
+    if (!error_means_gone(-errno))
+        return FAIL("%s: %m", key->path);
+
+    increment->count = increment->step;
+    const int error = create(key, increment->count, &increment->attributes);
+
+    /* Another user or program has just made the counter, or its directory has just gone. */
+    if (error == -EEXIST || error_means_gone(error))
+        return CHANGE_AGAIN;
+    return error ? FAIL("%s: %s", key->path, strerror(-error)) : EXIT_SUCCESS;
 }
 
 static int run(const struct invocation *invocation)
 {
     const char *ttl = flag_value(invocation, TTL);
-    const struct attributes attributes = {ttl, flag_value(invocation, NO_PIN) ? "0" : NULL};
+    const char *pin = flag_value(invocation, NO_PIN) ? "0" : NULL;
     const char *amount = invocation->operands[1];
-    int64_t step = 1;
-    int64_t count = 0;
+    struct increment increment = {.step = 1, .attributes = {ttl, pin}};
+    const struct change change = {LOCK_TO_CHANGE, true, add_or_create, &increment};
     struct key key;
 
-    if (amount && parse_integer(amount, 10, INT64_MIN, INT64_MAX, &step) != 0)
+    if (amount && parse_integer(amount, 10, INT64_MIN, INT64_MAX, &increment.step) != 0)
         return FAIL("incr: '%s' is not a whole number of 64 bits", amount);
     if ((ttl && check_duration("--ttl", ttl, false) != 0) ||
         key_open(&key, invocation->operands[0]) != 0)
         return STATUS_FAILED;
 
     /* The lock is released before printing, so that a slow reader delays no other caller. */
-    if (increment(&key, step, &attributes, &count) != 0)
-        return STATUS_FAILED;
-
-    printf("%" PRId64 "\n", count);
-    return EXIT_SUCCESS;
+    const int status = key_change(&key, &change);
+    if (status == EXIT_SUCCESS)
+        printf("%" PRId64 "\n", increment.count);
+    return status;
 }
 
 const struct command incr_command = {

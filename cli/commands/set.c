@@ -10,10 +10,12 @@
 #include "cli/arguments/command.h"
 #include "cli/arguments/values.h"
 #include "cli/fail.h"
+#include "cli/keys/change.h"
 #include "cli/keys/key.h"
 #include "cli/keys/lock.h"
 #include "cli/keys/pin.h"
 #include "cli/keys/staged.h"
+#include "cli/mount/location.h"
 #include "cli/process/child.h"
 #include "cli/process/io.h"
 #include "cli/process/signals.h"
@@ -157,28 +159,52 @@ static int status_if_present(const struct invocation *invocation)
     return invocation->program ? EXIT_SUCCESS : STATUS_UNMET;
 }
 
-static int publish(struct setter *setter)
+/* Returns 1 if the key is there, 0 if not, or -1 after a report. */
+static int look_up(const struct key *key, struct stat *status)
 {
-    const struct invocation *invocation = setter->invocation;
-    struct key *key = &setter->key;
+    if (!key_has_directory(key))
+        return 0;
+    if (fstatat(key->location.directory, key->name, status, AT_SYMLINK_NOFOLLOW) != 0)
+        return error_means_gone(-errno) ? 0 : key_explain(key, -errno);
+    return S_ISDIR(status->st_mode) ? key_explain(key, -EISDIR) : 1;
+}
+
+/* Whether the flags ask for the key to be replaced, and never made. */
+static bool needs_old_key(const struct invocation *invocation)
+{
+    return flag_value(invocation, IF_VALUE);
+}
+
+/* Returns 1 if the key is as the flags ask, 0 if not, or -1 after a report. */
+static int check_old_key(const struct invocation *invocation, const struct key *key)
+{
     const char *old = flag_value(invocation, IF_VALUE);
+
+    if (old)
+        return key_has_value(key, old);
+    return 1;
+}
+
+/* Renames the staged file over the locked key. Returns the status to exit with, or CHANGE_AGAIN. */
+static int publish(struct key *key, void *context)
+{
+    const struct setter *setter = context;
+    const struct invocation *invocation = setter->invocation;
     const bool only_if_absent = flag_value(invocation, NX);
     const int file = setter->staged.file;
 
-    struct key_lock lock;
-    int error = key_lock(&lock, key, LOCK_TO_CHANGE);
-    if (error)
-        return key_lock_explain(key, error);
-    const int matches = old ? key_has_value(key, old) : 1;
+    const int matches = check_old_key(invocation, key);
     if (matches <= 0)
         return matches < 0 ? STATUS_FAILED : STATUS_UNMET;
 
-    error = set_attributes(invocation, file);
+    int error = set_attributes(invocation, file);
     if (!error)
         error = take_mode_and_group(setter);
     if (!error)
         error = staged_publish(&setter->staged, &key->location, key->location.directory, key->name,
                                !only_if_absent);
+    if (error_means_gone(error))
+        return CHANGE_AGAIN;
     if (error == -EEXIST && only_if_absent)
         return status_if_present(invocation);
     if (error)
@@ -188,14 +214,6 @@ static int publish(struct setter *setter)
     if (only_if_absent && !invocation->program)
         key_pin_if_expiring(key, file);
     return EXIT_SUCCESS;
-}
-
-/* Returns 1 if the key is there, 0 if not, or -1 after a report. */
-static int look_up(const struct key *key, struct stat *status)
-{
-    if (fstatat(key->location.directory, key->name, status, AT_SYMLINK_NOFOLLOW) != 0)
-        return errno == ENOENT ? 0 : report("%s: %m", key->path);
-    return S_ISDIR(status->st_mode) ? report("%s: %s", key->path, strerror(EISDIR)) : 1;
 }
 
 /*
@@ -220,6 +238,39 @@ static int keep_old_value(struct setter *setter, mode_t mode)
     return report("%s: %m", key->path);
 }
 
+/*
+ * Writes the value and publishes it. Missing directories are made last, so that a program that
+ * fails leaves none behind. Returns the status to exit with.
+ */
+static int store(struct setter *setter)
+{
+    const struct change change = {LOCK_TO_CHANGE, !needs_old_key(setter->invocation), publish,
+                                  setter};
+
+    const int error = staged_create(&setter->staged, &setter->key.location, "", DEFFILEMODE);
+    if (error)
+        return explain(setter, error);
+    const int status = write_value(setter);
+    return status == EXIT_SUCCESS ? key_change(&setter->key, &change) : status;
+}
+
+/*
+ * For --nx with a program, under the lock to compute: the first caller runs the program, and those
+ * that waited find its key. They follow the path again, since the first may have had to make the
+ * directory again.
+ */
+static int store_if_still_absent(struct key *key, void *context)
+{
+    struct stat status;
+
+    if (key_reopen(key) != 0)
+        return STATUS_FAILED;
+    const int found = look_up(key, &status);
+    if (found < 0)
+        return STATUS_FAILED;
+    return found ? EXIT_SUCCESS : store(context);
+}
+
 static int run(const struct invocation *invocation)
 {
     struct setter setter = {.invocation = invocation, .old_file = -1};
@@ -227,18 +278,10 @@ static int run(const struct invocation *invocation)
     const bool only_if_absent = flag_value(invocation, NX);
     struct stat old;
 
-    if (check_arguments(invocation) != 0 || key_open(&setter.key, invocation->operands[0]) != 0)
+    if (check_arguments(invocation) != 0 || key_open(key, invocation->operands[0]) != 0)
         return STATUS_FAILED;
 
-    int found = look_up(key, &old);
-    if (found == 0 && only_if_absent && invocation->program) {
-        /* One caller runs the program, and keeps the lock. The others then find the key. */
-        struct key_lock lock;
-        const int error = key_lock(&lock, key, LOCK_TO_COMPUTE);
-        if (error)
-            return key_lock_explain(key, error);
-        found = look_up(key, &old);
-    }
+    const int found = look_up(key, &old);
     if (found < 0)
         return STATUS_FAILED;
     if (found && only_if_absent)
@@ -246,11 +289,10 @@ static int run(const struct invocation *invocation)
     if (found && keep_old_value(&setter, old.st_mode) != 0)
         return STATUS_FAILED;
 
-    const int error = staged_create(&setter.staged, &key->location, "", DEFFILEMODE);
-    if (error)
-        return explain(&setter, error);
-    const int status = write_value(&setter);
-    return status == EXIT_SUCCESS ? publish(&setter) : status;
+    if (only_if_absent && invocation->program)
+        return key_change(key,
+                          &(struct change){LOCK_TO_COMPUTE, true, store_if_still_absent, &setter});
+    return store(&setter);
 }
 
 const struct command set_command = {

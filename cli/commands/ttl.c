@@ -105,7 +105,7 @@ static int open_location(struct location *location, const char *path, bool is_di
     if (key_open(&key, path) != 0)
         return -1;
     *location = key.location;
-    return 0;
+    return key_has_directory(&key) ? 0 : key_explain(&key, -ENOENT);
 }
 
 static int run(const struct invocation *invocation)

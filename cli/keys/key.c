@@ -3,32 +3,135 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/report.h"
 #include "common/util.h"
 
+/* Returns the start of the name before `name` in `path`, or null if there is none. */
+static const char *previous_name(const char *path, const char *name)
+{
+    while (name > path && name[-1] == '/')
+        name--;
+    if (name == path)
+        return NULL;
+    while (name > path && name[-1] != '/')
+        name--;
+    return name;
+}
+
+static const char *next_name(const char *name)
+{
+    name = strchrnul(name, '/');
+    return name + strspn(name, "/");
+}
+
+/*
+ * Opens the deepest directory of the path that exists, and sets `rest`. Returns 0 or a negative
+ * errno, and leaves the path that it tried last in `directory`.
+ */
+static int open_nearest(struct key *key, char directory[static PATH_MAX])
+{
+    for (key->rest = key->name;;) {
+        const int length = (int)(key->rest - key->path);
+
+        if (length == 0)
+            snprintf(directory, PATH_MAX, ".");
+        else
+            snprintf(directory, PATH_MAX, "%.*s", MAX(length - 1, 1), key->path);
+        const int error = location_try_open(&key->location, directory);
+        const char *previous = previous_name(key->path, key->rest);
+        if (!error_means_gone(error) || !previous)
+            return error;
+        key->rest = previous;
+    }
+}
+
+/*
+ * Checks the missing part of the path before any of it is made. It must not start with a dangling
+ * link, nor have a "..", which could lead off the mount. Returns 0 or a negative errno.
+ */
+static int check_rest(const struct key *key)
+{
+    char first[NAME_MAX + 1];
+    struct stat status;
+
+    for (const char *name = key->rest; *name; name = next_name(name)) {
+        if (strcspn(name, "/") > NAME_MAX)
+            return -ENAMETOOLONG;
+        if (strncmp(name, "../", strlen("../")) == 0)
+            return -ENOENT;
+    }
+    snprintf(first, sizeof first, "%.*s", (int)strcspn(key->rest, "/"), key->rest);
+    if (fstatat(key->location.directory, first, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISLNK(status.st_mode))
+        return -ENOENT;
+    return 0;
+}
+
 int key_open(struct key *key, const char *path)
 {
     const char *slash = strrchr(path, '/');
-    char directory[PATH_MAX] = ".";
+    char directory[PATH_MAX];
 
     key->path = path;
     key->name = slash ? slash + 1 : path;
     if (*key->name == '\0' || strcmp(key->name, ".") == 0 || strcmp(key->name, "..") == 0)
         return report("'%s' does not name a file", path);
     if (slash && slash - path >= PATH_MAX)
-        return report("%s: %s", path, strerror(ENAMETOOLONG));
-    if (slash)
-        snprintf(directory, sizeof directory, "%.*s", (int)MAX(slash - path, 1), path);
-    const int error = location_try_open(&key->location, directory);
+        return key_explain(key, -ENAMETOOLONG);
+
+    int error = open_nearest(key, directory);
     if (error == -EXDEV)
         return report("%s is not on a ttlfs mount; 'ttlfs dir' prints the path of yours", path);
-    return error ? location_explain(directory, error) : 0;
+    if (error)
+        return location_explain(directory, error);
+    if (key_has_directory(key))
+        return 0;
+
+    error = check_rest(key);
+    if (!error)
+        return 0;
+    key_close(key);
+    return key_explain(key, error);
+}
+
+int key_reopen(struct key *key)
+{
+    struct key fresh;
+
+    if (key_open(&fresh, key->path) != 0)
+        return -1;
+    key_close(key);
+    *key = fresh;
+    return 0;
+}
+
+void key_close(const struct key *key)
+{
+    location_close(&key->location);
+}
+
+bool key_has_directory(const struct key *key)
+{
+    return key->rest == key->name;
+}
+
+int key_make_directory(struct key *key)
+{
+    for (; !key_has_directory(key); key->rest = next_name(key->rest)) {
+        char name[NAME_MAX + 1];
+
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(key->rest, "/"), key->rest);
+        const int error = location_make_and_enter(&key->location, name);
+        if (error)
+            return error;
+    }
+    return 0;
 }
 
 int key_explain(const struct key *key, int error)

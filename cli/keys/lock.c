@@ -17,7 +17,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/fail.h"
 #include "common/protocol.h"
 
 #define XXH_INLINE_ALL
@@ -114,11 +113,6 @@ int key_lock(struct key_lock *lock, const struct key *key, enum lock_purpose pur
         if (error)
             return error;
     }
-}
-
-int key_lock_explain(const struct key *key, int error)
-{
-    return FAIL("cannot lock %s: %s", key->path, strerror(-error));
 }
 
 void key_unlock(const struct key_lock *lock)

@@ -18,7 +18,4 @@ struct key_lock {
 /* Waits for the lock, which lasts until key_unlock or exit. Returns 0 or a negative errno. */
 int key_lock(struct key_lock *lock, const struct key *key, enum lock_purpose purpose);
 
-/* Reports an error from key_lock, and returns the status to exit with. */
-int key_lock_explain(const struct key *key, int error);
-
 void key_unlock(const struct key_lock *lock);

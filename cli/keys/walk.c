@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "cli/fail.h"
+#include "cli/mount/location.h"
 #include "common/protocol.h"
 #include "common/util.h"
 
@@ -66,7 +67,7 @@ static void note_failure(struct walker *walker, const char *path, int error)
     const size_t length = strlen(path);
     const size_t hidden = length - MIN(length, 2 * NAME_MAX);
 
-    if (error != -ENOENT && error != -ESTALE)
+    if (!error_means_gone(error))
         walker->status = FAIL("%s%s: %s", hidden ? "..." : "", path + hidden, strerror(-error));
 }
 

@@ -1,9 +1,7 @@
 #include "cli/mount/location.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,23 +16,49 @@
 
 #define AS_DIRECTORY (O_PATH | O_DIRECTORY | O_CLOEXEC)
 
-/* Climbs from a directory to the root of its FUSE mount. Returns that, open, or -1. */
-static int open_root(int directory, struct stat status)
+/*
+ * Opens a directory without following a link, and gets its status. Returns the descriptor or a
+ * negative errno, which is -EXDEV if it is not on the location's mount.
+ */
+static int open_on_mount(const struct location *location, int from, const char *name,
+                         struct stat *status)
 {
-    const dev_t device = status.st_dev;
-    int level = openat(directory, ".", AS_DIRECTORY);
+    const int directory = openat(from, name, AS_DIRECTORY | O_NOFOLLOW);
+    if (directory < 0)
+        return -errno;
 
-    while (level >= 0 && status.st_ino != ROOT_INODE) {
-        const ino_t below = status.st_ino;
-        const int above = openat(level, "..", AS_DIRECTORY);
+    int error = fstat(directory, status) == 0 ? 0 : -errno;
+    if (!error && status->st_dev != location->device)
+        error = -EXDEV;
+    if (!error)
+        return directory;
+    close(directory);
+    return error;
+}
+
+/*
+ * Climbs from the location's directory to the root of its FUSE mount. Returns that, open, or a
+ * negative errno.
+ */
+static int open_root(const struct location *location, ino_t inode)
+{
+    int level = openat(location->directory, ".", AS_DIRECTORY);
+    if (level < 0)
+        return -errno;
+
+    while (inode != ROOT_INODE) {
+        struct stat status = {0};
+        const int above = open_on_mount(location, level, "..", &status);
 
         close(level);
-        level = above;
-        if (level >= 0 &&
-            (fstat(level, &status) != 0 || status.st_dev != device || status.st_ino == below)) {
-            close(level);
-            return -1;
+        if (above < 0)
+            return above;
+        if (status.st_ino == inode) { /* This is the root of a chroot, and its own parent. */
+            close(above);
+            return -EXDEV;
         }
+        level = above;
+        inode = status.st_ino;
     }
     return level;
 }
@@ -51,9 +75,9 @@ static int open_control(struct location *location)
         return -EXDEV;
     location->device = status.st_dev;
 
-    const int root = open_root(location->directory, status);
+    const int root = open_root(location, status.st_ino);
     if (root < 0)
-        return -EXDEV;
+        return error_means_gone(root) ? root : -EXDEV;
     if (faccessat(root, CONTROL_NAME "/" CONTROL_LOCK_NAME, F_OK, 0) == 0)
         location->control = openat(root, CONTROL_NAME, AS_DIRECTORY);
     close(root);
@@ -100,6 +124,20 @@ int location_open(struct location *location, const char *path)
         return open_default(location);
     const int error = location_try_open(location, path);
     return error ? location_explain(path, error) : 0;
+}
+
+int location_make_and_enter(struct location *location, const char *name)
+{
+    struct stat status;
+
+    if (mkdirat(location->directory, name, ACCESSPERMS) != 0 && errno != EEXIST)
+        return -errno;
+    const int directory = open_on_mount(location, location->directory, name, &status);
+    if (directory < 0)
+        return directory;
+    close(location->directory);
+    location->directory = directory;
+    return 0;
 }
 
 void location_root_link(const struct location *location, char link[static ROOT_LINK_SIZE])

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <errno.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* What statfs gives as the type of a FUSE mount. The kernel's headers name it only since 5.17. */
@@ -25,6 +27,18 @@ int location_explain(const char *path, int error);
 
 /* Opens `path`, or the default mount if that is null. Returns 0, or -1 after a report. */
 int location_open(struct location *location, const char *path);
+
+/*
+ * Makes a subdirectory unless it exists, and moves the location into it. Returns 0 or a negative
+ * errno. It never follows a link or leaves the mount.
+ */
+int location_make_and_enter(struct location *location, const char *name);
+
+/* Whether a negative errno says that a file or a directory above it is not there, or no longer. */
+static inline bool error_means_gone(int error)
+{
+    return error == -ENOENT || error == -ESTALE;
+}
 
 #define ROOT_LINK_SIZE 64
 
