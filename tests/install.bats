@@ -248,6 +248,8 @@ bash_completes() {
     mount_fs
     assert_equal "$(bash_completes st)" stats
     assert_equal "$(bash_completes run --st)" "--stale --stdin"
+    assert_equal "$(bash_completes set --i)" "--idle --if-value"
+    assert_equal "$(bash_completes set --x)" --xx
     assert_equal "$(bash_completes mount -o ro,al)" ro,allow_other
     assert_equal "$(bash_completes mount -o si)" size=
     assert_equal "$(bash_completes events --cause set,e)" "set,expired set,evicted"

@@ -345,6 +345,38 @@ has_staged_bytes() {
     assert_output "$(cat "$M/key")"
 }
 
+@test "set --xx replaces a key, and exits 1 without running anything if there is none" {
+    prepare
+    run -1 ttlfs set --xx "$M/key" v
+    assert_output ""
+    run -1 ttlfs set --xx "$M/a/key" -- ./count
+    assert_names "$M"
+    assert_runs 0
+    touch "$M/key"
+    ttlfs set --xx "$M/key" new
+    assert_value "$M/key" new
+}
+
+@test "set --xx does not bring back a key that goes while the command runs" {
+    prepare
+    touch "$M/key"
+    start out set --xx "$M/key" -- ./slow
+    wait_until runs_are 1
+    rm "$M/key"
+    touch go
+    assert_exits 1 "$!"
+    assert_names "$M"
+}
+
+@test "set --idle gives the key an idle time, with a TTL or without" {
+    prepare
+    ttlfs set --idle 5m --ttl 1h "$M/both" v
+    assert_prints 300 attribute idle "$M/both"
+    assert_ttl "$M/both" 300
+    ttlfs set --idle 100ms "$M/key" v
+    wait_until is_gone "$M/key"
+}
+
 @test "set makes missing directories, which pass defaults on" {
     prepare ttl=5m
     ttlfs set "$M/a/b//./c/key" v
@@ -458,6 +490,9 @@ has_staged_bytes() {
     assert_refused "--expires: '30'" ttlfs set --expires 30 "$M/key" v
     assert_refused --expires ttlfs set --ttl 1 --expires +1 "$M/key" v
     assert_refused --if-value ttlfs set --nx --if-value a "$M/key" v
+    assert_refused "--nx and --xx" ttlfs set --nx --xx "$M/key" v
+    assert_refused "--idle: 'soon'" ttlfs set --idle soon "$M/key" -- ./count
+    assert_refused "--idle: '0'" ttlfs set --idle 0 "$M/key" v
     assert_refused --no-pin ttlfs set --pin --no-pin "$M/key" v
     assert_refused "only once" ttlfs set --if-value a --if-value b "$M/key" v
     assert_refused "only once" ttlfs del --if-value a --if-value b "$M/key"

@@ -26,18 +26,22 @@
 enum {
     TTL,
     EXPIRES,
+    IDLE,
     PIN,
     NO_PIN,
     NX,
+    XX,
     IF_VALUE
 };
 
 static const struct flag flags[] = {
     [TTL] = {"ttl", 0, "DUR", "Expire this long from now"},
     [EXPIRES] = {"expires", 0, "DATE", "Expire at this date"},
+    [IDLE] = {"idle", 0, "DUR", "Expire once it has been unused for this long"},
     [PIN] = {"pin", 0, NULL, "Never evict it"},
     [NO_PIN] = {"no-pin", 0, NULL, "Let it be evicted, even if --nx makes it"},
     [NX] = {"nx", 0, NULL, "Only if the key is absent; with CMD, callers share one run"},
+    [XX] = {"xx", 0, NULL, "Only if the key is present"},
     [IF_VALUE] = {"if-value", 0, "OLD", "Only if the value is OLD"},
     {NULL, 0, NULL, NULL},
 };
@@ -54,12 +58,16 @@ static int check_arguments(const struct invocation *invocation)
 {
     const char *ttl = flag_value(invocation, TTL);
     const char *date = flag_value(invocation, EXPIRES);
+    const char *idle = flag_value(invocation, IDLE);
 
     if (invocation->program && invocation->operand_count > 1)
         return report("set: give either '%s' or a command, not both", invocation->operands[1]);
     if (check_exclusive(invocation, TTL, EXPIRES) != 0 ||
+        check_exclusive(invocation, NX, XX) != 0 ||
         check_exclusive(invocation, NX, IF_VALUE) != 0 ||
         check_exclusive(invocation, PIN, NO_PIN) != 0)
+        return -1;
+    if (idle && check_duration("--idle", idle, false) != 0)
         return -1;
     if (ttl)
         return check_duration("--ttl", ttl, true);
@@ -117,6 +125,7 @@ static int set_attributes(const struct invocation *invocation, int file)
     const char *const attributes[][2] = {
         {ATTRIBUTE_TTL, flag_value(invocation, TTL)},
         {ATTRIBUTE_EXPIRES, flag_value(invocation, EXPIRES)},
+        {ATTRIBUTE_IDLE, flag_value(invocation, IDLE)},
         {ATTRIBUTE_PIN, flag_value(invocation, PIN) ? "1" : NULL},
         {ATTRIBUTE_PIN, flag_value(invocation, NO_PIN) ? "0" : NULL},
     };
@@ -172,7 +181,7 @@ static int look_up(const struct key *key, struct stat *status)
 /* Whether the flags ask for the key to be replaced, and never made. */
 static bool needs_old_key(const struct invocation *invocation)
 {
-    return flag_value(invocation, IF_VALUE);
+    return flag_value(invocation, XX) || flag_value(invocation, IF_VALUE);
 }
 
 /* Returns 1 if the key is as the flags ask, 0 if not, or -1 after a report. */
@@ -182,7 +191,7 @@ static int check_old_key(const struct invocation *invocation, const struct key *
 
     if (old)
         return key_has_value(key, old);
-    return 1;
+    return flag_value(invocation, XX) ? look_up(key, &(struct stat){0}) : 1;
 }
 
 /* Renames the staged file over the locked key. Returns the status to exit with, or CHANGE_AGAIN. */
@@ -286,6 +295,8 @@ static int run(const struct invocation *invocation)
         return STATUS_FAILED;
     if (found && only_if_absent)
         return status_if_present(invocation);
+    if (!found && flag_value(invocation, XX))
+        return STATUS_UNMET;
     if (found && keep_old_value(&setter, old.st_mode) != 0)
         return STATUS_FAILED;
 
