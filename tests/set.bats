@@ -455,6 +455,25 @@ has_staged_bytes() {
     assert_output ""
 }
 
+@test "del takes several paths, and goes on after one that is absent or fails" {
+    prepare
+    mkdir "$M/dir"
+    touch "$M"/{a,b,c,d}
+    ttlfs del "$M"/{a,b}
+    run -1 ttlfs del "$M"/{a,c}
+    assert_output ""
+    assert_refused "Is a directory" ttlfs del "$M"/{dir,a,d}
+    assert_names "$M" dir
+}
+
+@test "del --if-value tests each of many paths, with few descriptors" {
+    prepare
+    echo mine | tee "$M"/key-{1..40} >/dev/null
+    echo theirs >"$M/key-2"
+    run -1 prlimit --nofile=16 ttlfs del --if-value mine "$M"/key-*
+    assert_names "$M" key-2
+}
+
 @test "another user can set, count and delete on a shared mount" {
     share_programs
     prepare allow_other
@@ -483,7 +502,6 @@ has_staged_bytes() {
     assert_refused "too few" ttlfs set
     assert_refused "too few" ttlfs del
     assert_refused "'extra'" ttlfs set "$M/key" v extra
-    assert_refused "'extra'" ttlfs del "$M/key" extra
     assert_refused "'v'" ttlfs set "$M/key" v -- ./count
     assert_refused "command to run" ttlfs set "$M/key" --
     assert_refused "--ttl: 'soon'" ttlfs set --ttl soon "$M/key" -- ./count

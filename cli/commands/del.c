@@ -1,5 +1,6 @@
-/* ttlfs del: removes a key, perhaps only if it still holds what the caller put there. */
+/* ttlfs del: removes keys, perhaps only those that still have the value that the caller gives. */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "cli/keys/lock.h"
 #include "cli/mount/location.h"
 #include "common/report.h"
+#include "common/util.h"
 
 enum {
     IF_VALUE
@@ -48,16 +50,24 @@ static int remove_key(const char *path, const char *old)
 
 static int run(const struct invocation *invocation)
 {
-    return remove_key(invocation->operands[0], flag_value(invocation, IF_VALUE));
+    const char *old = flag_value(invocation, IF_VALUE);
+    int worst = EXIT_SUCCESS;
+
+    /* A failure has a higher status than an absent key, and so is the one that is returned. */
+    for (char *const *path = invocation->operands; *path; path++) {
+        const int status = remove_key(*path, old);
+        worst = MAX(worst, status);
+    }
+    return worst;
 }
 
 const struct command del_command = {
     .name = "del",
-    .synopsis = "[--if-value OLD] PATH",
-    .summary = "Remove a key, or exit 1 if it is absent",
+    .synopsis = "[--if-value OLD] PATH...",
+    .summary = "Remove keys, and exit 1 if any is absent",
     .flags = flags,
     .single_flags = 1U << IF_VALUE,
     .least_operands = 1,
-    .most_operands = 1,
+    .most_operands = INT_MAX,
     .run = run,
 };
