@@ -73,6 +73,37 @@ load scripting
     assert_equal "${#lines[@]}" 2
 }
 
+@test "ls takes a key, and shows it under the path given without using it" {
+    prepare
+    ttlfs set --ttl 5m "$M/dir/key" 12345
+    cached true
+    hits=$(counter hits)
+    run -0 ttlfs ls "$M/dir/key"
+    assert_output --regexp $'^5\t(300|2[7-9][0-9])\t20.*Z\t'"$M/dir/key"$'\t$'
+    assert_equal "$(ttlfs ls "$(entries)" | cut -f5)" true
+    assert counter_is hits "$hits"
+}
+
+@test "ls takes several paths, and puts each directory before its keys" {
+    prepare
+    mkdir -p "$M"/{a/deep,b}
+    touch "$M"/{a/deep/x,b/y,key}
+    ln -s nowhere "$M/link"
+    cd "$M"
+    assert_equal "$(ttlfs ls b/ key a link "$M/b" | cut -f4 | xargs)" "b/y key a/deep/x link $M/b/y"
+    assert_equal "$(ttlfs ls --json a key | jq -c 'map(.path)')" '["a/deep/x","key"]'
+    assert_equal "$(ttlfs ls a | cut -f4)" deep/x
+}
+
+@test "ls goes on after a path that it cannot list" {
+    prepare
+    touch "$M/key" bare
+    run -125 --separate-stderr ttlfs ls --json "$M/missing" bare "" "$M/key"
+    assert_equal "$(jq -r '.[].path' <<<"$output")" "$M/key"
+    # shellcheck disable=SC2154 # run sets it
+    assert_regex "$stderr" "missing: No such file.*bare is not on a ttlfs mount"
+}
+
 @test "ls shows the command behind a run entry as it could be typed" {
     prepare
     cached echo 'a b' "it's" ''
@@ -241,8 +272,8 @@ load scripting
     for command in ls flush; do
         assert_refused "not on a ttlfs mount" ttlfs "$command" bare
         assert_refused "nothing is mounted" ttlfs "$command"
-        assert_refused "'extra'" ttlfs "$command" bare extra
     done
+    assert_refused "'extra'" ttlfs flush bare extra
     assert_names bare mine
 }
 

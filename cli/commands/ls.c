@@ -1,13 +1,20 @@
 /* ttlfs ls: lists keys. It opens none, so it changes no idle time and no order of eviction. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 #include "cli/arguments/command.h"
+#include "cli/fail.h"
+#include "cli/keys/key.h"
 #include "cli/keys/walk.h"
 #include "cli/mount/location.h"
 #include "cli/run/description.h"
@@ -46,11 +53,13 @@ struct lister {
     bool (*print)(const struct lister *lister, const struct row *row);
     struct instant now;
     size_t rows;
+    const char *prefix; /* the directory to put before the paths of a walk, or null */
+    bool has_listed;    /* Some operand could be listed, even if it had no keys. */
 };
 
 static bool print_json(const struct lister *lister, const struct row *row)
 {
-    fputs(lister->rows ? ",\n" : "\n", stdout);
+    fputs(lister->rows ? ",\n" : "[\n", stdout);
     return show_json_and_free(
         json_pack("{s:o, s:I, s:o?, s:s, s:o?}", "path", json_from_text(row->path), "size",
                   (json_int_t)row->size, "ttl",
@@ -115,15 +124,13 @@ static int read_attribute(const char *path, const char *name, char *text, size_t
     return -errno;
 }
 
-static int visit(const struct walked *file, void *context)
+/* Prints the row of a key in the working directory. Returns 0 or a negative errno. */
+static int list_file(struct lister *lister, const struct walked *file)
 {
-    struct lister *lister = context;
     const struct stat *status = file->status;
     char ttl[TIME_TEXT_SIZE];
     struct row row = {.path = file->path, .size = (uint64_t)status->st_size, .ttl_seconds = NO_TTL};
 
-    if (S_ISDIR(status->st_mode))
-        return 0;
     int error = read_attribute(file->name, ATTRIBUTE_TTL, ttl, sizeof ttl);
     if (!error && name_is_entry(file->name))
         error = read_attribute(file->name, RUN_COMMAND_ATTRIBUTE, row.command, sizeof row.command);
@@ -139,32 +146,125 @@ static int visit(const struct walked *file, void *context)
     return error;
 }
 
+static int visit(const struct walked *file, void *context)
+{
+    struct lister *lister = context;
+    char *path;
+
+    if (S_ISDIR(file->status->st_mode))
+        return 0;
+    if (!lister->prefix)
+        return list_file(lister, file);
+
+    const bool has_slash = lister->prefix[strlen(lister->prefix) - 1] == '/';
+    if (asprintf(&path, "%s%s%s", lister->prefix, has_slash ? "" : "/", file->path) < 0)
+        return -ENOMEM;
+    const int error = list_file(lister, &(struct walked){path, file->name, file->status});
+    free(path);
+    return error;
+}
+
+/* Lists the keys below `path`, or the default mount if that is null. Returns the exit status. */
+static int list_directory(struct lister *lister, const char *path)
+{
+    struct location location;
+
+    if (location_open(&location, path) != 0)
+        return STATUS_FAILED;
+    lister->has_listed = true;
+    const int status = walk(location.directory, visit, lister);
+    location_close(&location);
+    return status;
+}
+
+static int list_key(struct lister *lister, const char *path)
+{
+    struct stat status;
+    struct key key;
+    int error;
+
+    if (key_open(&key, path) != 0)
+        return STATUS_FAILED;
+    if (!key_has_directory(&key))
+        error = -ENOENT;
+    else if (fchdir(key.location.directory) != 0 || lstat(key.name, &status) != 0)
+        error = -errno;
+    else
+        error = list_file(lister, &(struct walked){path, key.name, &status});
+    key_close(&key);
+    return error ? FAIL("%s: %s", path, strerror(-error)) : EXIT_SUCCESS;
+}
+
+/* A link to a directory stands for that directory. Any other link is a key, as in a walk. */
+static int list_path(struct lister *lister, const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return list_directory(lister, path);
+    if (lstat(path, &status) == 0)
+        return list_key(lister, path);
+    location_explain(path, -errno);
+    return STATUS_FAILED;
+}
+
+/*
+ * Lists each path, and goes on after a failure. Listing changes the working directory, so it is
+ * restored for each relative path.
+ */
+static int list_several(struct lister *lister, char *const *paths)
+{
+    const int origin = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const int origin_error = origin < 0 ? errno : 0;
+    int status = EXIT_SUCCESS;
+
+    for (; *paths; paths++) {
+        lister->prefix = *paths;
+        if (**paths != '/' && origin < 0)
+            status = FAIL("%s: %s", *paths, strerror(origin_error));
+        else if (**paths != '/' && fchdir(origin) != 0)
+            status = FAIL("%s: %m", *paths);
+        else if (list_path(lister, *paths) != EXIT_SUCCESS)
+            status = STATUS_FAILED;
+    }
+    if (origin >= 0)
+        close(origin);
+    return status;
+}
+
+static int list_operands(struct lister *lister, const struct invocation *invocation)
+{
+    if (invocation->operand_count == 0)
+        return list_directory(lister, NULL);
+    if (invocation->operand_count == 1)
+        return list_path(lister, invocation->operands[0]);
+    return list_several(lister, invocation->operands);
+}
+
 static int run(const struct invocation *invocation)
 {
     const bool as_json = flag_value(invocation, JSON);
     struct lister lister = {.print = print_fields};
-    struct location location;
 
-    if (location_open(&location, invocation->operands[0]) != 0)
-        return STATUS_FAILED;
     if (as_json)
         lister.print = print_json;
     else if (show_is_for_people())
         lister.print = print_for_people;
     clock_update(&lister.now);
-    if (as_json)
-        putchar('[');
-    const int status = walk(location.directory, visit, &lister);
-    if (as_json)
-        puts(lister.rows ? "\n]" : "]");
+
+    const int status = list_operands(&lister, invocation);
+    if (as_json && lister.rows > 0)
+        puts("\n]");
+    else if (as_json && lister.has_listed)
+        puts("[]");
     return status;
 }
 
 const struct command ls_command = {
     .name = "ls",
-    .synopsis = "[--json] [DIR]",
+    .synopsis = "[--json] [PATH...]",
     .summary = "List keys with their size, time left and last use",
     .flags = flags,
-    .most_operands = 1,
+    .most_operands = INT_MAX,
     .run = run,
 };
