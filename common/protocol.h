@@ -14,6 +14,9 @@
 #define ATTRIBUTE_IDLE    "user.idle"
 #define ATTRIBUTE_PIN     "user.pin"
 
+/* Read-only: it reads as "1" while a fill of the file is in progress, and else gives ENODATA. */
+#define ATTRIBUTE_FILLING "user.ttlfs.filling"
+
 #define CONTROL_NAME         ".ttlfs"
 #define CONTROL_STAGING_NAME "tmp"
 

@@ -250,6 +250,7 @@ bash_completes() {
     assert_equal "$(bash_completes run --st)" "--stale --stdin"
     assert_equal "$(bash_completes set --i)" "--idle --if-value"
     assert_equal "$(bash_completes set --x)" --xx
+    assert_equal "$(bash_completes wait --p)" --present
     assert_equal "$(bash_completes mount -o ro,al)" ro,allow_other
     assert_equal "$(bash_completes mount -o si)" size=
     assert_equal "$(bash_completes events --cause set,e)" "set,expired set,evicted"
@@ -264,7 +265,8 @@ bash_completes() {
     in_terminal env ZDOTDIR="$T" zsh --no-globalrcs
     wait_until screen_has ready
     for pair in "sta|ts" "run --cache-|failures" "mount -o ro,al|low_other" \
-        "events --cause set,ev|icted" "config po|licy=" "run -- ttlfs umo|unt"; do
+        "events --cause set,ev|icted" "config po|licy=" "run -- ttlfs umo|unt" \
+        "set --id|le" "wait --p|resent"; do
         terminal send-keys C-u "ttlfs ${pair%|*}" Tab
         wait_until screen_has "^ready ttlfs ${pair/|/}"
     done

@@ -149,6 +149,36 @@ start_top() {
     assert_refused "Permission denied" timeout 20 "${stranger[@]}" ttlfs wait "$M/key"
 }
 
+@test "wait --present returns once the key is there, even if its directory was not" {
+    enter_fs
+    start_waiting --present dir/key
+    ttlfs set dir/key v
+    assert_exits 0 "$waiter"
+}
+
+@test "wait --present --timeout exits 1 if the key does not come" {
+    enter_fs
+    run -1 timeout 20 ttlfs wait --present --timeout 50ms key
+    assert_output ""
+}
+
+@test "wait --present is not a use of the key" {
+    enter_fs idle=1h
+    ttlfs set key v
+    let_pass 50
+    deadline=$(deadline_ms key)
+    hits=$(counter hits)
+    ttlfs wait --present --timeout 0 key
+    assert_equal "$(deadline_ms key)" "$deadline"
+    assert counter_is hits "$hits"
+}
+
+@test "wait --present fails on a key that it may not see" {
+    prepare_stranger
+    mount_fs
+    assert_refused "Permission denied" timeout 20 "${stranger[@]}" ttlfs wait --present "$M/key"
+}
+
 @test "config shows the live settings in a form that it takes" {
     mount_fs size=1M,hz=20
     run -0 ttlfs config
