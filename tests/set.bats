@@ -338,6 +338,14 @@ has_staged_bytes() {
     done
 }
 
+@test "--if-value and incr do not hang on a FIFO" {
+    prepare
+    mkfifo "$M/fifo"
+    run -1 timeout 20 ttlfs del --if-value v "$M/fifo"
+    run -1 timeout 20 ttlfs set --if-value v "$M/fifo" new
+    assert_refused "$M/fifo" timeout 20 ttlfs incr "$M/fifo"
+}
+
 @test "of 20 set --if-value, one wins" {
     prepare
     ttlfs set "$M/key" free

@@ -131,9 +131,12 @@ static int add_or_create(struct key *key, void *context)
 {
     struct increment *increment = context;
 
-    /* A link is refused: it could lead off the mount, or to a counter locked under another name. */
-    const int file =
-        openat(key->location.directory, key->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    /*
+     * A link is refused: it could lead off the mount, or to a counter locked under another name.
+     * The open blocks, so that the daemon can make it wait for a writer. It cannot hang on a FIFO,
+     * since Linux opens one at once to both read and write.
+     */
+    const int file = openat(key->location.directory, key->name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (file >= 0) {
         const bool is_done = add(key, file, increment->step, &increment->count) == 0 &&
                              supply_ttl(key, file, &increment->attributes) == 0;

@@ -226,10 +226,10 @@ static int publish(struct key *key, void *context)
 }
 
 /*
- * Opens the old value, since an open file is never evicted. Opening it for writing counts as no hit
- * and leaves its atime, but would keep anybody from running it, so a program is opened for reading.
- * A key that has gone, or that we may not open, is replaced all the same. Returns 0, or -1 after a
- * report.
+ * Opens the old value, since an open file is never evicted. O_NONBLOCK keeps that from waiting for
+ * a writer. Opening it for writing counts as no hit and leaves its atime, but would keep anybody
+ * from running it, so a program is opened for reading. A key that has gone, or that we may not
+ * open, is replaced all the same. Returns 0, or -1 after a report.
  */
 static int keep_old_value(struct setter *setter, mode_t mode)
 {

@@ -165,11 +165,47 @@ static int compare(int file, const char *text)
     return result;
 }
 
+/*
+ * Opens the key to read if it is a regular file, and otherwise returns -ENOENT. The open blocks, so
+ * that the daemon can make it wait for a writer. It goes through a descriptor that is known to be a
+ * regular file, since by name it might meet a FIFO that has just been put there.
+ */
+static int open_regular(const struct key *key)
+{
+    const int found = openat(key->location.directory, key->name, O_PATH | O_CLOEXEC);
+    struct stat status;
+    char link[64];
+    int file = -ENOENT;
+
+    if (found < 0)
+        return -errno;
+    if (fstat(found, &status) == 0 && S_ISREG(status.st_mode)) {
+        snprintf(link, sizeof link, "/proc/self/fd/%d", found);
+        file = open(link, O_RDONLY | O_CLOEXEC);
+        if (file < 0)
+            file = -errno;
+    }
+    close(found);
+    return file;
+}
+
+/* Opens the key to read its whole value. Returns the descriptor or a negative errno. */
+static int open_value(const struct key *key)
+{
+    int file = open_regular(key);
+    if (!error_means_gone(file))
+        return file;
+
+    /* It is absent, has just been replaced, or may be a FIFO, on which an open must not block. */
+    file = openat(key->location.directory, key->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return file < 0 ? -errno : file;
+}
+
 int key_has_value(const struct key *key, const char *text)
 {
-    const int file = openat(key->location.directory, key->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const int file = open_value(key);
     if (file < 0)
-        return errno == ENOENT ? 0 : key_explain(key, -errno);
+        return error_means_gone(file) ? 0 : key_explain(key, file);
 
     const int result = compare(file, text);
     close(file);
