@@ -1,9 +1,10 @@
 /*
  * The daemon's state, and the one lock that guards it.
  *
- * One thread serves requests, the reaper removes dead keys, and under persist= the writer saves
- * changes. Each has the lock while it works, so every function that takes a `struct fs` runs under
- * it, unless its header says otherwise or it starts or stops a module.
+ * One thread serves requests, the reaper removes dead keys, the inspector looks at the processes
+ * that fill files, and under persist= the writer saves changes. Each has the lock while it works,
+ * so every function that takes a `struct fs` runs under it, unless its header says otherwise or it
+ * starts or stops a module.
  */
 #pragma once
 
@@ -18,6 +19,7 @@
 #include "fs/control/events.h"
 #include "fs/control/settings.h"
 #include "fs/control/snapshot.h"
+#include "fs/fills/fills.h"
 #include "fs/kernel/device.h"
 #include "fs/kernel/lease.h"
 #include "fs/kernel/notify.h"
@@ -40,6 +42,7 @@ struct fs {
     struct database database;
     struct device device;
     struct events events;
+    struct fills fills;
     struct lease lease;
     struct memory memory;
     struct mount mount;

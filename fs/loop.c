@@ -20,11 +20,12 @@
 static int64_t run_timers(struct fs *fs)
 {
     const int64_t request_ns = requests_serve_due(fs);
+    const int64_t fill_ns = fills_watch_due(fs); /* after those, which may have begun fills */
     const int64_t retry_ns = retry_expire(fs, fs->now.boot_ns);
     const int64_t wipe_ns = device_wipe_due(fs);
 
     reaper_reschedule(fs);
-    return MIN(request_ns, MIN(retry_ns, wipe_ns));
+    return MIN(MIN(fill_ns, request_ns), MIN(retry_ns, wipe_ns));
 }
 
 enum served {

@@ -118,7 +118,8 @@ static enum loop_end serve(struct fs *fs, int signals, int parent)
     if (reaper_start(fs) != 0)
         return LOOP_FAILED;
 
-    const bool is_ready = writer_start(fs) == 0 && (parent == NO_PARENT || detach(fs, parent) == 0);
+    const bool is_ready = fills_begin(fs) == 0 && writer_start(fs) == 0 &&
+                          (parent == NO_PARENT || detach(fs, parent) == 0);
     const enum loop_end end = is_ready ? loop_run(fs, signals) : LOOP_FAILED;
     writer_stop(fs);
     reaper_stop(fs);
@@ -126,6 +127,7 @@ static enum loop_end serve(struct fs *fs, int signals, int parent)
     fs_lock(fs);
     events_end(fs);
     requests_end(fs);
+    fills_end(fs);
     retry_expire(fs, NEVER);
     notify_end(fs);
     fs_unlock(fs);
@@ -157,6 +159,7 @@ static int run(struct fs *fs)
     const bool were_files_closed =
         database_of(fs) && end == LOOP_DISCONNECTED && mountpoint_state(fs->path) != MOUNT_DEAD;
     mount_end(fs);
+    fills_free(fs);
     const int result = database_close(fs, were_files_closed) == 0 && end != LOOP_FAILED ? 0 : -1;
     if (result == 0 && parent != NO_PARENT)
         report("unmounted %s", fs->path);

@@ -38,8 +38,18 @@ static bool is_proc_ours(void)
     return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
-/* The number after `name`, which includes the newline before it, or `otherwise`. */
-static uint64_t field(const char *text, const char *name, int base, uint64_t otherwise)
+bool system_read_process(pid_t id, const char *name, char *text, size_t size)
+{
+    static _Thread_local int is_ours = -1;
+    char path[64];
+
+    if (is_ours < 0)
+        is_ours = is_proc_ours();
+    snprintf(path, sizeof path, "/proc/%d/%s", id, name);
+    return is_ours && read_text(path, text, size);
+}
+
+uint64_t system_field(const char *text, const char *name, int base, uint64_t otherwise)
 {
     const char *found = strstr(text, name);
     return found ? strtoull(found + strlen(name), NULL, base) : otherwise;
@@ -47,16 +57,14 @@ static uint64_t field(const char *text, const char *name, int base, uint64_t oth
 
 bool system_is_signalled(pid_t thread)
 {
-    char path[64];
     char status[8192];
 
-    snprintf(path, sizeof path, "/proc/%d/status", thread);
-    if (!is_proc_ours() || !read_text(path, status, sizeof status))
+    if (!system_read_process(thread, "status", status, sizeof status))
         return true;
 
-    const uint64_t pending =
-        field(status, "\nSigPnd:", 16, UINT64_MAX) | field(status, "\nShdPnd:", 16, 0);
-    const uint64_t blocked = field(status, "\nSigBlk:", 16, 0);
-    const uint64_t caught = field(status, "\nSigCgt:", 16, 0);
+    const uint64_t pending = system_field(status, "\nSigPnd:", 16, UINT64_MAX) |
+                             system_field(status, "\nShdPnd:", 16, 0);
+    const uint64_t blocked = system_field(status, "\nSigBlk:", 16, 0);
+    const uint64_t caught = system_field(status, "\nSigCgt:", 16, 0);
     return (pending & ~blocked & ~HARMLESS_SIGNALS & ~(STOP_SIGNALS & ~caught)) != 0;
 }

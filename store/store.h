@@ -273,6 +273,17 @@ int store_open(struct store *store, struct node *node, int flags, store_handle *
 void store_close(struct store *store, struct node *node, store_handle handle);
 
 /*
+ * Begins a fill of a live file, as a truncating open does, but leaves its value alone. The writer
+ * gets `*aside` instead, an empty file without a name. Both are open under the one `*handle`, and
+ * each must be closed.
+ */
+int store_open_aside(struct store *store, struct node *node, store_handle *handle,
+                     struct node **aside);
+
+/* Exchanges the values of two open files, in constant time. One that is cut off stays so. */
+void store_swap_values(struct store *store, struct node *first, struct node *second);
+
+/*
  * Returns how much it wrote, which is short only if memory ran out, or else -EINVAL, -EFBIG,
  * -ENOSPC, -ENOMEM or -EAGAIN.
  */
@@ -314,6 +325,16 @@ ssize_t store_list_attributes(const struct store *store, const struct node *node
 
 /* The soonest that any name of the node can die, if it were closed now. Or NEVER. */
 int64_t store_deadline(const struct store *store, const struct node *node);
+
+/*
+ * Starts a TTL that is waiting for the end of a fill, as if that had ended at `start_ns`. It leaves
+ * the key `notice_ns` from now, if the TTL is that long. Returns the deadline.
+ */
+int64_t store_start_ttl(struct store *store, struct node *node, int64_t start_ns,
+                        int64_t notice_ns);
+
+/* Makes it wait again, if the key is alive and being filled, and still has that deadline. */
+void store_pause_ttl(struct store *store, struct node *node, int64_t deadline_ns);
 
 /* Whether it expired or was otherwise removed by the store. An unlinked node is not dead. */
 bool store_is_dead(const struct store *store, const struct node *node);

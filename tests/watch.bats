@@ -182,7 +182,7 @@ start_top() {
 @test "config shows the live settings in a form that it takes" {
     mount_fs size=1M,hz=20
     run -0 ttlfs config
-    assert_equal "${lines[*]}" "evict_cap=50% expiry=sample hz=20 jitter=0% overwrite=renew \
+    assert_equal "${lines[*]}" "evict_cap=50% expiry=sample fill_wait=30 hz=20 jitter=0% overwrite=renew \
 policy=allkeys-lru size=1048576"
     ttlfs config "${lines[@]}"
 }

@@ -149,7 +149,7 @@ static void wipe_memory(struct fs *fs)
         return;
     fs->writer.memory_wipe_ns = fs->now.boot_ns + ROUND_PERIOD;
     fs_unlock(fs);
-    persist_forget(database_of(fs));
+    persist_wipe_memory(database_of(fs));
     fs_lock(fs);
 }
 

@@ -76,6 +76,7 @@ void settings_write(fuse_req_t request, const struct mount_option *option, const
     fs->options = wanted;
     store_configure(fs->store, &wanted.store);
     reaper_retime(fs);
+    fills_wake_all(fs);
     if (!changes_policy)
         fuse_reply_write(request, length);
 }

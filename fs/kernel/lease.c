@@ -44,6 +44,11 @@ double lease_for_miss(void)
     return in_seconds(LONGEST_LEASE);
 }
 
+int64_t lease_longest_life(void)
+{
+    return LONGEST_LEASE + EXPECTED_DELAY;
+}
+
 struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node)
 {
     struct fuse_entry_param entry = {

@@ -23,6 +23,9 @@ struct lease {
 /* For how many seconds the kernel may trust a name's absence. */
 double lease_for_miss(void);
 
+/* By this long from now, every lease that has been given will have ended. */
+int64_t lease_longest_life(void);
+
 /* A node as the kernel is to cache it. If that reaches it with a name, call store_reference. */
 struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node);
 

@@ -39,6 +39,7 @@ void page_cache_note_close(const struct fs *fs, const struct node *node)
 struct push {
     struct fuse_session *session;
     uint64_t id;
+    uint64_t offset;
 };
 
 static void push_parts(void *context, const struct iovec *parts, int count)
@@ -50,13 +51,21 @@ static void push_parts(void *context, const struct iovec *parts, int count)
     struct fuse_bufvec contents = FUSE_BUFVEC_INIT(parts->iov_len);
     contents.buf[0].mem = parts->iov_base;
     /* After a failure the kernel simply asks. */
-    (void)fuse_lowlevel_notify_store(push->session, push->id, 0, &contents, 0);
+    (void)fuse_lowlevel_notify_store(push->session, push->id, (off_t)push->offset, &contents, 0);
 }
 
 void page_cache_push(const struct fs *fs, const struct node *node)
 {
-    struct push push = {fs->session, node_id(node)};
+    struct push push = {fs->session, node_id(node), 0};
 
     if (node_size(node) <= MOST_PUSHED_BYTES)
         store_read(node, 0, MOST_PUSHED_BYTES, push_parts, &push);
+}
+
+void page_cache_push_size(const struct fs *fs, const struct node *node)
+{
+    struct push push = {fs->session, node_id(node), node_size(node) - 1};
+
+    if (node_size(node) > 0)
+        store_read(node, push.offset, 1, push_parts, &push);
 }

@@ -25,3 +25,9 @@ void page_cache_note_close(const struct fs *fs, const struct node *node);
  * open, since its user might have the page locked while it waits for us.
  */
 void page_cache_push(const struct fs *fs, const struct node *node);
+
+/*
+ * Raises the size that the kernel has for the file to the true one, by putting its last byte into
+ * the cache. That too is safe only while no handle that can lock a page is open.
+ */
+void page_cache_push_size(const struct fs *fs, const struct node *node);

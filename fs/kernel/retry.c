@@ -132,6 +132,11 @@ struct node *resolve_for_open(fuse_req_t request, fuse_ino_t id)
     return resolve_node(request, id, false);
 }
 
+bool retry_is_under_way(fuse_req_t request)
+{
+    return find(fs_of(request), fuse_req_ctx(request)->pid) != NULL;
+}
+
 void retry_note_found(fuse_req_t request, struct node *node)
 {
     struct fs *fs = fs_of(request);

@@ -25,6 +25,9 @@ struct node *resolve_for_open(fuse_req_t request, fuse_ino_t id);
  */
 void retry_demand(fuse_req_t request, struct node *open_node);
 
+/* Whether the caller has been told ESTALE already, and so would fail if it were told again. */
+bool retry_is_under_way(fuse_req_t request);
+
 /* The caller's LOOKUP has found a node, which is held if the caller is retrying. */
 void retry_note_found(fuse_req_t request, struct node *node);
 

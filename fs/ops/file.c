@@ -14,18 +14,14 @@
 #include "fs/reply.h"
 
 /* Returns false if it has replied with an error. */
-static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_info *file, int flags)
+static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_info *file, int flags,
+                      bool goes_aside)
 {
     const uint64_t id = node_id(node);
-    store_handle handle = 0;
 
     if (fs_of(request)->options.no_atime)
         flags |= O_NOATIME;
-    const int error = store_open(fs_of(request)->store, node, flags, &handle);
-
-    file->fh = handle;
-    file->keep_cache = true; /* The kernel sees every write. */
-    file->direct_io = !error && page_cache_is_bypassed(fs_of(request), node);
+    const int error = fills_open(request, node, flags, goes_aside, file);
     if (!error && !(flags & O_CREAT))
         privileges_drop(request, node);
     if (error != -EAGAIN)
@@ -44,7 +40,9 @@ static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
         control_open(request, node, file);
         return;
     }
-    if (!open_node(request, node, file, file->flags & ~O_CREAT))
+    const enum admission admission = fills_admit(request, node, file->flags);
+    if (admission == NOT_ADMITTED ||
+        !open_node(request, node, file, file->flags & ~O_CREAT, admission == ADMITTED_ASIDE))
         return;
     if (node_is(node, NODE_UNREAD) && node_opens(node) == 1 &&
         (file->flags & O_ACCMODE) == O_RDONLY)
@@ -65,8 +63,10 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
 
     struct node *node;
     int flags = file->flags | O_CREAT;
-    int error =
-        users_reserve(request, name) ? -EPERM : store_create(fs->store, parent, name, &spec, &node);
+    int error = users_reserve(request, name) ? -EPERM : fills_reserve(fs);
+
+    if (!error)
+        error = store_create(fs->store, parent, name, &spec, &node);
 
     /*
      * The key has come back since this caller's LOOKUP missed it. The kernel checks no permissions
@@ -85,7 +85,7 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
         return;
     }
 
-    if (!open_node(request, node, file, flags))
+    if (!open_node(request, node, file, flags, false))
         return;
     struct fuse_entry_param entry = lease_entry(fs, node);
     if (!(flags & O_CREAT))
@@ -95,18 +95,13 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
 
 static void op_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
-    struct fs *fs = fs_of(request); /* The reply frees the request. */
     struct node *node = resolve(request, id);
     if (!node)
         return;
-    if (node_fixture(node)) {
+    if (node_fixture(node))
         control_release(request, node, file);
-        return;
-    }
-    /* Reply first: until then the kernel holds the inode, and could not be made to drop it. */
-    fuse_reply_err(request, 0);
-    page_cache_note_close(fs, node);
-    store_close(fs->store, node, (store_handle)file->fh);
+    else
+        fills_release(request, file);
 }
 
 static void op_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
@@ -139,14 +134,12 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
 
     privileges_drop(request, node);
     struct fs *fs = fs_of(request);
-    const store_handle handle = (store_handle)file->fh | (file->writepage ? HANDLE_WRITES_BACK : 0);
-    const ssize_t written = store_write(fs->store, node, handle, data, size, offset);
-
-    if (file->writepage && written != (ssize_t)size && written != -EAGAIN)
-        page_cache_note_lost_write(fs);
-
     /* The kernel follows a synchronous write with FSYNC only if it went through the page cache. */
     const bool syncs = database_of(fs) && file->flags & O_DSYNC;
+
+    if (syncs)
+        fills_surface(fs, file);
+    const ssize_t written = fills_write(fs, file, data, size, offset);
     if (written < 0)
         reply_error(request, (int)written);
     else
@@ -155,14 +148,18 @@ static void op_write(fuse_req_t request, fuse_ino_t id, const char *data, size_t
 
 static void op_fsync(fuse_req_t request, fuse_ino_t id, int only_data, struct fuse_file_info *file)
 {
-    (void)only_data, (void)file;
+    (void)only_data;
     struct fs *fs = fs_of(request);
     const struct node *node = resolve(request, id);
 
     if (!node)
         return;
-    if (node_is(node,
-                NODE_CUT_OFF)) /* It goes when it is closed, and close has no way to say so. */
+    const bool has_value = S_ISREG(node_mode(node)) && !node_fixture(node);
+    if (has_value && database_of(fs))
+        fills_surface(fs, file);
+
+    /* A value that is cut off goes when it is closed, and close has no way to say so. */
+    if (has_value && node_is(fills_target(file), NODE_CUT_OFF))
         fuse_reply_err(request, ENOSPC);
     else if (database_of(fs))
         reply_saved(request, writer_ask(fs, node));
@@ -183,8 +180,8 @@ static void op_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
         return;
     }
     privileges_drop(request, node);
-    reply_status(request, store_allocate(fs->store, node, (store_handle)file->fh, mode, offset,
-                                         length, &request_state(fs)->progress));
+    reply_status(request, store_allocate(fs->store, fills_target(file), fills_mode(file), mode,
+                                         offset, length, &request_state(fs)->progress));
 }
 
 /* The kernel asks only for SEEK_DATA and SEEK_HOLE. */
@@ -203,7 +200,8 @@ static void op_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence
      * A mapping may have filled a hole without our knowing yet, so then we admit to none. Another
      * handle may have one, and this handle may if the kernel has read a hole in order to map it.
      */
-    if (node_opens(node) > 1 || (file->fh & HANDLE_WRITES && node_is(node, NODE_SHOWED_HOLES)))
+    if (node_opens(node) > 1 ||
+        (node_is(node, NODE_SHOWED_HOLES) && fills_mode(file) & HANDLE_WRITES))
         found = hole ? size : offset;
     if (offset < 0 || offset >= size || (!hole && found == size))
         fuse_reply_err(request, ENXIO);

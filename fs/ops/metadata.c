@@ -21,7 +21,6 @@ static void op_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
 static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int fields,
                        struct fuse_file_info *file)
 {
-    (void)file;
     struct fs *fs = fs_of(request);
     struct node *node = resolve(request, id);
     if (!node)
@@ -40,7 +39,8 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
         .mtime_ns = fields & FUSE_SET_ATTR_MTIME ? &mtime_ns : NULL,
     };
     privileges_drop(request, node); /* by the group that it has had, not one that it is given */
-    const int error = store_change(fs->store, node, &change);
+    struct node *target = file && change.size && !node_fixture(node) ? fills_target(file) : node;
+    const int error = store_change(fs->store, target, &change);
     if (error)
         reply_error(request, error);
     else
@@ -99,18 +99,30 @@ static void op_removexattr(fuse_req_t request, fuse_ino_t id, const char *name)
                                   : -EPERM);
 }
 
+static ssize_t get_attribute(const struct fs *fs, const struct node *node, const char *name,
+                             char *buffer, size_t capacity)
+{
+    if (strcmp(name, ATTRIBUTE_FILLING) != 0)
+        return store_get_attribute(fs->store, node, name, buffer, capacity);
+    if (!fills_is_filling(fs, node))
+        return -ENODATA;
+    if (capacity > 0)
+        *buffer = '1';
+    return 1;
+}
+
 /* Replies with one attribute's value, or with all their names if `name` is null. */
 static void read_attributes(fuse_req_t request, fuse_ino_t id, const char *name, size_t capacity)
 {
-    const struct store *store = fs_of(request)->store;
+    const struct fs *fs = fs_of(request);
     const struct node *node = resolve(request, id);
     if (!node)
         return;
 
     char buffer[XATTR_SIZE_MAX];
     capacity = MIN(capacity, sizeof buffer);
-    const ssize_t length = name ? store_get_attribute(store, node, name, buffer, capacity)
-                                : store_list_attributes(store, node, buffer, capacity);
+    const ssize_t length = name ? get_attribute(fs, node, name, buffer, capacity)
+                                : store_list_attributes(fs->store, node, buffer, capacity);
     if (length < 0)
         fuse_reply_err(request, (int)-length);
     else if (capacity == 0)

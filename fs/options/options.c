@@ -117,6 +117,19 @@ static void print_evict_cap(const struct options *options, FILE *out)
     fprintf(out, "%g%%\n", 100 * options->store.evict_cap);
 }
 
+static int parse_fill_wait(struct options *options, const char *text)
+{
+    return parse_duration(text, &options->fill_wait_ns);
+}
+
+static void print_fill_wait(const struct options *options, FILE *out)
+{
+    char text[TIME_TEXT_SIZE];
+
+    format_duration(options->fill_wait_ns, text);
+    fprintf(out, "%s\n", text);
+}
+
 static int parse_mode(struct options *options, const char *text)
 {
     int64_t mode = 0;
@@ -197,6 +210,9 @@ const struct mount_option mount_options[] = {
      "Shorten each inherited TTL by up to this, at random", A_SHARE},
     {"evict_cap", "50%", parse_evict_cap, print_evict_cap,
      "A file above this share of the size evicts no more", A_SHARE},
+    {"fill_wait", "30s", parse_fill_wait, print_fill_wait,
+     "How long a reader waits for `cmd > key` to end",
+     "a duration, such as 30s or 5m (not 5M); 0 turns all waiting off"},
     {"persist", NULL, parse_persist, NULL, "Keep the mount in this database, across restarts",
      "the path of a file outside the mount"},
     {"mode", NULL, parse_mode, NULL, "The root's mode: by default 700, or 1777 with allow_other",

@@ -32,6 +32,7 @@ struct options {
     bool has_given_size;
     enum expiry_mode expiry;
     int64_t hz;
+    int64_t fill_wait_ns;
     struct defaults root_defaults;
     struct node_spec root;
     bool allow_other;

@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "common/util.h"
 #include "store/expiry/expiry.h"
 #include "store/state.h"
 
@@ -36,6 +37,29 @@ void lifetime_close(struct store *store, struct node *node)
 {
     lifetime_assign(store, node, lifetime_of(node));
     lifetime_restart_idle(store, node);
+}
+
+static void finish_change(struct store *store, struct node *node)
+{
+    note_change(store, node, CHANGE_METADATA);
+    node_reindex_or_free(store, node); /* It is open, and so is not freed. */
+}
+
+int64_t store_start_ttl(struct store *store, struct node *node, int64_t start_ns, int64_t notice_ns)
+{
+    const int64_t earliest_ns = store->now.boot_ns - MAX(node->ttl_ns - notice_ns, 0);
+
+    set_lifetime(node, resumed(lifetime_of(node), MAX(start_ns, earliest_ns)));
+    finish_change(store, node);
+    return node->deadline_ns;
+}
+
+void store_pause_ttl(struct store *store, struct node *node, int64_t deadline_ns)
+{
+    if (!node->fills || node->deadline_ns != deadline_ns || store_is_dead(store, node))
+        return;
+    node->paused = true;
+    finish_change(store, node);
 }
 
 void lifetime_lapse(struct store *store, struct node *node)

@@ -8,6 +8,7 @@
 #include "store/file/shortfall.h"
 #include "store/state.h"
 #include "store/tree/tree.h"
+#include "store/value/chunks.h"
 #include "store/value/value.h"
 
 /* How long freeing a value takes. A larger one is wiped later, in steps, so there is a ceiling. */
@@ -41,6 +42,27 @@ void store_read(const struct node *node, uint64_t offset, size_t length, store_r
 uint64_t store_seek(const struct node *node, uint64_t offset, bool hole)
 {
     return value_seek(&node->value, offset, hole);
+}
+
+/* Gives an open file another's value, which a copy elsewhere has seen nothing of. */
+static void put_value(struct store *store, struct node *node, struct value value)
+{
+    const uint64_t old_cost = node_cost(node);
+
+    node->value = value;
+    value_mark_all_dirty(&node->value);
+    node_recharge(store, node, old_cost);
+    file_note_modified(store, node);
+    node_reindex_or_free(store, node);
+}
+
+void store_swap_values(struct store *store, struct node *first, struct node *second)
+{
+    const struct value of_first = first->value;
+
+    shortfall_swap(store, first, second);
+    put_value(store, first, second->value);
+    put_value(store, second, of_first);
 }
 
 void file_free_value(struct store *store, struct node *node)

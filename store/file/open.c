@@ -65,7 +65,7 @@ static enum change change_by_use(const struct node *node)
     return lifetime_idle(node) == NEVER ? CHANGE_USE : CHANGE_RENEWAL;
 }
 
-static store_handle open_node(struct store *store, struct node *node, int flags)
+static store_handle open_node(struct store *store, struct node *node, int flags, bool empties)
 {
     const bool is_dead = node_links(node) && store_is_dead(store, node);
     const bool reads = (flags & O_ACCMODE) != O_WRONLY;
@@ -91,7 +91,7 @@ static store_handle open_node(struct store *store, struct node *node, int flags)
         if (flags & O_TRUNC)
             lifetime_begin_fill(store, node);
     }
-    if (flags & O_TRUNC) {
+    if (empties) {
         (void)file_truncate(store, node, 0); /* Shrinking cannot fail. */
         shortfall_clear(store, node);
     }
@@ -103,7 +103,9 @@ static store_handle open_node(struct store *store, struct node *node, int flags)
     return handle;
 }
 
-int store_open(struct store *store, struct node *node, int flags, store_handle *handle)
+/* Like store_open, but O_TRUNC only begins a fill, and empties the file only if `empties` too. */
+static int open_file(struct store *store, struct node *node, int flags, bool empties,
+                     store_handle *handle)
 {
     int error = node->opens == STORE_MOST_OPENS ? -ENFILE : 0;
 
@@ -111,7 +113,32 @@ int store_open(struct store *store, struct node *node, int flags, store_handle *
     if (!error && (flags & O_TRUNC || store_is_dead(store, node)))
         error = lifetime_prepare(store, node, node_parent(node), NULL);
     if (!error)
-        *handle = open_node(store, node, flags);
+        *handle = open_node(store, node, flags, empties);
+    store_unhold(store, node);
+    return error;
+}
+
+int store_open(struct store *store, struct node *node, int flags, store_handle *handle)
+{
+    return open_file(store, node, flags, flags & O_TRUNC, handle);
+}
+
+int store_open_aside(struct store *store, struct node *node, store_handle *handle,
+                     struct node **aside)
+{
+    const struct node_spec spec = {.mode = S_IFREG};
+    const uint64_t bytes = node_base_cost(spec.mode) + store->surcharge_bytes;
+
+    store_hold(store, node);
+    int error = evict_make_room(store, budget_of(store, node), bytes, true);
+    *aside = error ? NULL : node_new(store, &spec, 0);
+    if (*aside) {
+        error = open_file(store, node, O_WRONLY | O_TRUNC, false, handle);
+        (*aside)->opens = (*aside)->fills = !error;
+        store_unhold(store, *aside); /* After an error nothing keeps it, and this frees it. */
+    } else if (!error) {
+        error = -ENOMEM;
+    }
     store_unhold(store, node);
     return error;
 }

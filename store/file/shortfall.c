@@ -103,6 +103,20 @@ void shortfall_note_truncation(struct store *store, const struct node *node, uin
         (void)subtract(shortfall, size, UINT64_MAX); /* This splits no gap. */
 }
 
+void shortfall_swap(struct store *store, struct node *first, struct node *second)
+{
+    struct shortfall *of_first = find(store, first);
+    struct shortfall *of_second = find(store, second);
+    const bool was_cut_off = first->cut_off;
+
+    if (of_first)
+        of_first->id = second->id;
+    if (of_second)
+        of_second->id = first->id;
+    first->cut_off = second->cut_off;
+    second->cut_off = was_cut_off;
+}
+
 void shortfall_clear(struct store *store, struct node *node)
 {
     struct shortfall *shortfall = find(store, node);

@@ -21,5 +21,8 @@ void shortfall_note_write(struct store *store, struct node *node, uint64_t start
 /* Drops the gaps past a new size. The value stays cut off until its writer writes again. */
 void shortfall_note_truncation(struct store *store, const struct node *node, uint64_t size);
 
+/* For two nodes that are exchanging their values. */
+void shortfall_swap(struct store *store, struct node *first, struct node *second);
+
 /* Counts the value as whole, because it is being replaced or freed. */
 void shortfall_clear(struct store *store, struct node *node);

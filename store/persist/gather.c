@@ -56,6 +56,11 @@ static void drop_or_keep_old(struct ledger *ledger, uint32_t slot, struct batch 
     }
     ledger_set_stored(ledger, slot, keeps_old ? ROWS_ALL : 0);
     ledger_set_dirty(ledger, slot, ROWS_CHUNKS | ROWS_LISTS);
+
+    /* An incomplete value may yet become whole, and then none of its chunks is in the database. */
+    struct value *value = export_value_in(ledger->store, slot);
+    if (value)
+        value_mark_all_dirty(value);
 }
 
 /* Where the chunks of one value go. */

@@ -235,6 +235,6 @@ int persist_load(struct persist *persist, struct store *store, const struct watc
         load.import = import_begin(store);
         error = load_rows(&load);
     }
-    persist_forget(persist);
+    persist_wipe_memory(persist);
     return error;
 }

@@ -53,7 +53,7 @@ int persist_wipe(struct persist *persist);
 const char *persist_explain(int error);
 
 /* Between rounds: wipes what SQLite and this thread's stack still have of any value. */
-void persist_forget(const struct persist *persist);
+void persist_wipe_memory(const struct persist *persist);
 
 /* What was lost from the log that the file was opened with, in words, or null if nothing was. */
 const char *persist_explain_loss(const struct persist *persist);

@@ -70,7 +70,7 @@ __attribute__((noinline)) static void wipe_stack(void)
     explicit_bzero(stack, sizeof stack);
 }
 
-void persist_forget(const struct persist *persist)
+void persist_wipe_memory(const struct persist *persist)
 {
     /* After a failed rollback, the scratch pages may yet be in use. */
     if (!sqlite3_get_autocommit(persist->database))

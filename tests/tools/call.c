@@ -74,6 +74,32 @@ static void send_file(char **operands)
         continue;
 }
 
+static void map_read(char **operands)
+{
+    const int file = MUST(open(operands[0], O_RDONLY));
+    struct stat status;
+
+    MUST(fstat(file, &status));
+    const void *map = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (map == MAP_FAILED || fwrite(map, (size_t)status.st_size, 1, stdout) != 1)
+        err(EXIT_FAILURE, "mmap");
+}
+
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+/* Handles the signals that come to any program, and does not retry an open that they interrupt. */
+static void read_amid_signals(char **operands)
+{
+    static const int signals[] = {SIGCHLD, SIGWINCH, SIGURG, SIGCONT};
+
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        MUST(sigaction(signals[i], &(struct sigaction){.sa_handler = do_nothing}, NULL));
+    map_read(operands);
+}
+
 static void next_data(char **operands)
 {
     const off_t offset = lseek(MUST(open(operands[0], O_RDONLY)), 0, SEEK_DATA);
@@ -314,6 +340,8 @@ static const struct call {
     {"mknod", 1, "PATH", make_node},
     {"make-keys", 2, "DIR COUNT", make_keys},
     {"map-write", 2, "PATH TEXT", map_write},
+    {"map-read", 1, "PATH", map_read},
+    {"read-amid-signals", 1, "PATH", read_amid_signals},
     {"sendfile", 1, "PATH", send_file},
     {"next-data", 1, "PATH", next_data},
     {"mapped-data", 2, "PATH OFFSET", mapped_data},

@@ -1,4 +1,8 @@
-/* race DIR overwrite|replace ROUNDS: many processes on a few names. Fails on any stray error. */
+/* race DIR overwrite|replace|turns ROUNDS: many processes on a few names. Fails on any stray error.
+ */
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+
 #include "tests/tools/tool.h"
 
 #define PROCESSES    12
@@ -80,16 +84,70 @@ static void publish(int index)
     MUST(rename(draft, "key"));
 }
 
-static void check_whole(void)
+static void check_value(const char *value, ssize_t length)
 {
-    char value[PROCESSES * LETTER_BYTES];
-    const ssize_t length = get("key", value, sizeof value);
-
     if (length < 0)
         errx(EXIT_FAILURE, "the key was missing");
     if (length == 0 || (size_t)length != length_for(value[0]) ||
         memcmp(value, value + 1, (size_t)length - 1) != 0)
         errx(EXIT_FAILURE, "read a torn value of %zd bytes", length);
+}
+
+static void check_whole(void)
+{
+    char value[PROCESSES * LETTER_BYTES];
+
+    check_value(value, get("key", value, sizeof value));
+}
+
+static void check_mapped(void)
+{
+    const int file = MUST(open("key", O_RDONLY));
+    struct stat status;
+
+    MUST(fstat(file, &status));
+    char *map = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, file, 0);
+    check_value(map, map == MAP_FAILED ? 0 : status.st_size);
+    MUST(munmap(map, (size_t)status.st_size));
+    MUST(close(file));
+}
+
+static void check_sent(void)
+{
+    char value[PROCESSES * LETTER_BYTES];
+    const int file = MUST(open("key", O_RDONLY));
+    const int copy = MUST(memfd_create("copy", 0));
+
+    while (MUST((int)sendfile(copy, file, NULL, 1 << 20)) > 0)
+        continue;
+    check_value(value, pread(copy, value, sizeof value, 0));
+    MUST(close(copy));
+    MUST(close(file));
+}
+
+/* In place, and in two writes. */
+static void write_letter(int index)
+{
+    const char letter = (char)('a' + index);
+    char half[PROCESSES * LETTER_BYTES];
+    const int file = MUST(open("key", O_WRONLY | O_CREAT | O_TRUNC, 0644));
+
+    memset(half, letter, sizeof half);
+    MUST((int)write(file, half, length_for(letter) / 2));
+    MUST((int)write(file, half, length_for(letter) / 2));
+    MUST(close(file));
+}
+
+static void take_turns(int index, const void *rounds)
+{
+    static void (*const checks[])(void) = {check_whole, check_mapped, check_sent};
+
+    for (int round = 0; round < *(const int *)rounds; round++) {
+        if (index % 4 == 3)
+            write_letter(index);
+        else
+            checks[index % 4]();
+    }
 }
 
 static void replace(int index, const void *rounds)
@@ -104,14 +162,20 @@ static void replace(int index, const void *rounds)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4 || !(is(argv[2], "overwrite") || is(argv[2], "replace")))
-        errx(EXIT_FAILURE, "usage: race DIR overwrite|replace ROUNDS");
-    const bool replaces = is(argv[2], "replace");
-    const int rounds = number(argv[3]);
+    static const struct {
+        const char *name;
+        void (*work)(int index, const void *rounds);
+    } races[] = {{"overwrite", overwrite}, {"replace", replace}, {"turns", take_turns}};
 
-    MUST(chdir(argv[1]));
-    if (replaces)
-        publish(0);
-    return in_parallel(PROCESSES, replaces ? replace : overwrite, &rounds) ? EXIT_SUCCESS
-                                                                           : EXIT_FAILURE;
+    for (size_t i = 0; argc == 4 && i < COUNT_OF(races); i++) {
+        const int rounds = number(argv[3]);
+
+        if (!is(argv[2], races[i].name))
+            continue;
+        MUST(chdir(argv[1]));
+        if (races[i].work != overwrite)
+            publish(0);
+        return in_parallel(PROCESSES, races[i].work, &rounds) ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
+    errx(EXIT_FAILURE, "usage: race DIR overwrite|replace|turns ROUNDS");
 }

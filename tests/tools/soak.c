@@ -11,6 +11,7 @@
 #define MOST_WORDS 12000
 
 static uint64_t dice;
+static bool keeps_cut_off_values;
 static uint64_t words[MOST_WORDS + 1];
 
 static size_t below(size_t bound)
@@ -89,7 +90,61 @@ static void read_whole(void)
     MUST(close(file));
 }
 
-/* Plain keys are written over each other, so each word is only its own number, or a hole. */
+/*
+ * Readers and writers take turns only while each is done within 100 ms, and without eviction a
+ * value that did not fit stays. So each process notes when either last happened to it.
+ */
+static _Atomic int64_t *excused_ns;
+
+static void note_if_excused(int64_t start_ns, bool has_failed)
+{
+    if (has_failed || now_ns(CLOCK_BOOTTIME) - start_ns > 95000000)
+        *excused_ns = now_ns(CLOCK_BOOTTIME);
+}
+
+/* As `>` does, in two writes. The first word gives the length, and the rest follow from it. */
+static void write_in_turn(void)
+{
+    char path[NAME_SIZE];
+    const uint64_t first = dice;
+    const size_t count = some_count(first);
+    const int64_t start_ns = now_ns(CLOCK_BOOTTIME);
+    const int file = open(some_path("turns", path), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+
+    if (!WORKED(file, ENOSPC))
+        return;
+    for (size_t i = 0; i < count; i++)
+        words[i] = first + i;
+    const bool is_whole = write(file, words, 8) == 8 &&
+                          write(file, words + 1, count * 8 - 8) == (ssize_t)count * 8 - 8;
+    note_if_excused(start_ns, !is_whole && keeps_cut_off_values);
+    MUST(close(file));
+}
+
+static void read_in_turn(void)
+{
+    char path[NAME_SIZE];
+    const int64_t start_ns = now_ns(CLOCK_BOOTTIME);
+    const int file = open(some_path("turns", path), O_RDONLY);
+
+    if (!WORKED(file, ENOSPC))
+        return;
+    const size_t length = (size_t)MUST((int)read(file, words, sizeof words));
+    note_if_excused(start_ns, false);
+    MUST(close(file));
+
+    bool is_whole = length > 0 && length == some_count(words[0]) * 8;
+    for (size_t i = 0; is_whole && i < length / 8; i++)
+        is_whole = words[i] == words[0] + i;
+    if (is_whole)
+        return;
+    MUST(usleep(300000)); /* A slow writer has yet to own up. */
+    if (*excused_ns < start_ns - 500000000)
+        errx(EXIT_FAILURE, "%s has %zu bytes that nobody wrote", path, length);
+}
+
+/* Plain keys are written over each other, some in place, so each word is only its own number, or a
+ * hole. */
 static void write_plain(void)
 {
     char path[NAME_SIZE];
@@ -114,7 +169,7 @@ static void read_plain(void)
     char path[NAME_SIZE];
     const int file = open(some_path("plain", path), O_RDONLY);
 
-    if (!WORKED(file, 0))
+    if (!WORKED(file, ENOSPC))
         return;
     const size_t length = (size_t)MUST((int)read(file, words, sizeof words));
     for (size_t i = 0; i < length / 8; i++) {
@@ -216,8 +271,9 @@ static _Atomic uint64_t *calls_made;
 static void work(int index, const void *unused)
 {
     static void (*const calls[])(void) = {
-        publish,     publish,    read_whole,   read_whole, read_whole, write_plain,
-        write_plain, read_plain, change_names, look,       list,       change_directories,
+        publish,       publish,      read_whole,   read_whole, read_whole, write_plain,
+        write_plain,   read_plain,   change_names, look,       list,       change_directories,
+        write_in_turn, read_in_turn,
     };
 
     (void)unused;
@@ -231,13 +287,26 @@ static void work(int index, const void *unused)
     }
 }
 
+static void *shared_word(void)
+{
+    void *word =
+        mmap(NULL, sizeof(int64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    MUST(word == MAP_FAILED ? -1 : 0);
+    return word;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
         errx(EXIT_FAILURE, "usage: soak DIR MILLISECONDS");
-    calls_made =
-        mmap(NULL, sizeof *calls_made, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    MUST(calls_made == MAP_FAILED ? -1 : chdir(argv[1]));
+    calls_made = shared_word();
+    excused_ns = shared_word();
+    MUST(chdir(argv[1]));
+
+    char policy[NAME_SIZE] = "";
+    MUST((int)read(MUST(open(".ttlfs/policy", O_RDONLY)), policy, sizeof policy - 1));
+    keeps_cut_off_values = is(policy, "noeviction\n");
     end_ns = now_ns(CLOCK_BOOTTIME) + number(argv[2]) * INT64_C(1000000);
 
     const bool succeeded = in_parallel(PROCESSES, work, NULL);

@@ -79,6 +79,36 @@ static void do_write(size_t slot)
                              (off_t)length, &(uint64_t){0});
 }
 
+/* Begins a second fill of an open file in the next slot, or if there is one, swaps their values. */
+static void do_aside(size_t slot)
+{
+    struct node *node = client.open[slot];
+    const size_t next = (slot + 1) % SLOTS;
+    struct node *aside;
+
+    if (!node || !S_ISREG(node->mode) || store_is_dead(world.store, node))
+        return;
+    if (client.open[next] && client.open[next] != node && S_ISREG(client.open[next]->mode) &&
+        client.handles[slot] & client.handles[next] & HANDLE_FILLS)
+        store_swap_values(world.store, node, client.open[next]);
+    if (client.open[next] ||
+        store_open_aside(world.store, node, &client.handles[next], &aside) != 0)
+        return;
+    client.open[next] = aside;
+    store_close(world.store, node, client.handles[slot]);
+    client.handles[slot] = client.handles[next];
+}
+
+static void do_stall(size_t slot)
+{
+    struct node *node = client.open[slot];
+
+    if (node && node_is(node, NODE_TTL_PAUSED))
+        (void)store_start_ttl(world.store, node, world.now.boot_ns - SECOND, MILLISECOND);
+    else if (node && S_ISREG(node->mode))
+        store_pause_ttl(world.store, node, node->deadline_ns);
+}
+
 static void do_put(size_t slot)
 {
     (void)slot;
@@ -220,9 +250,10 @@ void chaos_begin(void)
 void chaos_step(void)
 {
     static void (*const operations[])(size_t) = {
-        do_make, do_make,      do_open, do_open,       do_close,     do_close,  do_write,
-        do_put,  do_put,       do_set,  do_set,        do_truncate,  do_rename, do_link_or_remove,
-        do_hold, do_reference, do_list, do_background, do_configure, do_write,  do_vouch,
+        do_make,  do_make,      do_open, do_open,       do_close,     do_close,  do_write,
+        do_put,   do_put,       do_set,  do_set,        do_truncate,  do_rename, do_link_or_remove,
+        do_hold,  do_reference, do_list, do_background, do_configure, do_write,  do_aside,
+        do_stall, do_vouch,
     };
 
     world.events[0] = '\0';

@@ -613,6 +613,29 @@ static void a_damaged_file_is_refused_or_works(void **unused)
     empty_store(world.store->settings); /* One whose load failed would not pass the last check. */
 }
 
+static void a_value_that_was_cut_off_and_mended_is_saved_whole(void **unused)
+{
+    struct node *node;
+    store_handle handle;
+
+    (void)unused;
+    begin("lru", MIB, 1);
+    assert_ok(open_file("key", O_WRONLY | O_CREAT | O_TRUNC, &node, &handle));
+    assert_int_equal(store_write(world.store, node, handle, noise(), 200 * KIB, 0), 200 * KIB);
+    persist_mark_synced(world.store, node);
+    save();
+
+    assert_int_equal(store_write(world.store, node, handle, noise(), 10, 200 * KIB), 10);
+    fail_allocation_after(0);
+    assert_int_equal(store_write(world.store, node, handle, noise(), 10, 256 * KIB), -ENOMEM);
+    save();
+
+    assert_int_equal(store_write(world.store, node, handle, noise(), 10, 256 * KIB), 10);
+    store_close(world.store, node, handle);
+    remount_after(0);
+    assert_int_equal(node_size(required(at("key"))), 256 * KIB + 10);
+}
+
 static int enter_directory(void **unused)
 {
     (void)unused;
@@ -631,6 +654,7 @@ int test_persist(void)
 {
     const struct CMUnitTest tests[] = {
         PERSIST_TEST(a_commit_is_the_store_as_it_stood),
+        PERSIST_TEST(a_value_that_was_cut_off_and_mended_is_saved_whole),
         PERSIST_TEST(downtime_counts),
         PERSIST_TEST(the_wall_clock_neither_shortens_nor_lengthens_a_ttl),
         PERSIST_TEST(only_changed_chunks_are_written),
