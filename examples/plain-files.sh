@@ -1,5 +1,5 @@
 #!/bin/sh
-# A cache made of nothing but cat, echo and setfattr.
+# A cache made of nothing but cat, > and setfattr.
 # Usage: plain-files.sh DIR    Prints how much disk DIR takes, measuring at most every 5 minutes.
 set -eu
 
@@ -9,10 +9,10 @@ mkdir -p "$cache"
 setfattr -n user.ttl -v 5m "$cache" # Every file written here lives 5 minutes.
 key=$cache/$(printf %s "$directory" | sha256sum | cut -c-64)
 
-# Read first and ask later: a key can expire between a test and a read. One that another caller is
-# just writing is still empty.
-if ! size=$(cat "$key" 2>/dev/null) || [ -z "$size" ]; then
-    size=$(du -sh "$directory")
+# Read first and ask later: a key can expire between a test and a read. If another caller is just
+# writing it, cat waits for the whole value.
+if ! cat "$key" 2>/dev/null; then
+    size=$(du -sh "$directory") # Not `du >"$key"`, which would store the output of a failure too.
     echo "$size" >"$key"
+    echo "$size"
 fi
-echo "$size"

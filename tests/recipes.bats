@@ -27,6 +27,15 @@ prompt_is() {
     refute_output "$before"
 }
 
+@test "take-once.sh gives a value to one of many callers" {
+    prepare
+    echo token >"$M/once"
+    run crowd 20 "$ROOT/examples/take-once.sh" once
+    assert_output token
+    assert_names "$M"
+    run -1 example take-once once
+}
+
 @test "memoize.sh calls the function once for each argument" {
     prepare_without_mount
     mkdir 'a tree' other

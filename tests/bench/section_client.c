@@ -11,6 +11,7 @@
 /* The keys that a round works on. */
 enum keys {
     HOT,      /* a few, over and over, that are over a second old */
+    SHARED,   /* one such key for all the clients, of which every other one writes it */
     MISSING,  /* a few, over and over, that do not exist */
     FRESH,    /* once each, written just before */
     NEW,      /* once each, never seen before */
@@ -61,6 +62,8 @@ static const struct scenario {
     {"overwrite", MIB, 1, HOT, call_put, call_get, NO_GOAL},
     {"overwrite", 100, 4, HOT, call_put, call_get, NO_GOAL},
     {"overwrite", 100, 32, HOT, call_put, call_get, NO_GOAL},
+    {"one key read and written", 100, 4, SHARED, call_get, call_get, NO_GOAL},
+    {"one key read and written", 100, 32, SHARED, call_get, call_get, NO_GOAL},
     {"write that evicts", 100, 1, EVICTING, call_put, NULL, NO_GOAL},
     {"append", 100, 1, FRESH, call_append, was_appended, NO_GOAL},
     {"set TTL", 100, 1, FRESH, call_expire, was_given_deadline, NO_GOAL},
@@ -104,12 +107,15 @@ static bool takes_part(const struct scenario *scenario, size_t kind)
 {
     if (scenario->keys == EVICTING || scenario->timed == call_expire)
         return kind == TTLFS || kind == REDIS;
+    if (scenario->keys == SHARED) /* On the others, readers would get empty values. */
+        return kind == TTLFS || kind == REDIS;
     return kind != REDIS || !is_huge(scenario);
 }
 
 static struct job job_prepare(const struct scenario *scenario, const struct peer *peer, size_t nth)
 {
-    const bool repeats = scenario->keys == HOT || scenario->keys == MISSING;
+    const bool repeats =
+        scenario->keys == HOT || scenario->keys == SHARED || scenario->keys == MISSING;
     const size_t calls =
         MIN(repeats ? HOT_CALLS : OTHER_CALLS, howmany(ROUND_BYTES, MAX(scenario->value_bytes, 1)));
     struct job job = {client_open(peer, value_bytes_of(scenario)), scenario->timed,
@@ -120,6 +126,11 @@ static struct job job_prepare(const struct scenario *scenario, const struct peer
     job.first = repeats ? first_hot_key(scenario, nth) : reserve_keys(job.keys);
     if (scenario->timed == call_put) /* or a lost overwrite would go unseen */
         job.client.version = reserve_keys(1);
+    if (scenario->keys == SHARED) {
+        job.first = first_hot_key(scenario, 0);
+        job.keys = 1;
+        job.timed = nth % 2 ? call_put : call_get;
+    }
     if (scenario->keys == FRESH)
         client_each(&job.client, call_put, job.first, job.keys);
     /* One call first, so that the server has accepted the connection. */
@@ -170,7 +181,7 @@ static double run_round(const void *context, size_t kind)
 static void write_hot_keys(const struct peer *peer)
 {
     for (const struct scenario *s = scenarios; s < scenarios + COUNT_OF(scenarios); s++) {
-        if (s->keys == HOT) {
+        if (s->keys == HOT || s->keys == SHARED) {
             struct client client = client_open(peer, s->value_bytes);
             client_each(&client, call_put, first_hot_key(s, 0), s->clients * HOT_KEYS);
             client_close(&client);
