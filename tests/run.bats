@@ -372,6 +372,15 @@ load scripting
     assert_nothing_stored
 }
 
+@test "--forget removes nothing from a home that belongs to another user" {
+    need_root
+    prepare allow_other
+    cached ./count
+    chown 4321 "$M/ttlfs-run-0"
+    assert_refused "Operation not permitted" ttlfs run --forget ./count
+    assert counter_is keys 1
+}
+
 @test "usage errors name the argument, and nothing is run or mounted" {
     prepare_without_mount
     assert_refused --ttl ttlfs run ./count

@@ -82,12 +82,8 @@ int home_forget(const char *directory, const char *name)
     if (location_try_open(&location, directory) != 0)
         return 0;
     int error = home_open(&home, &location, false);
-    if (error == -ENOENT)
-        return 0;
-
-    /* A home that opened is used even if it is another user's: its mode decides what may go. */
-    if (home.directory < 0)
-        return error;
+    if (error)
+        return error == -ENOENT ? 0 : error;
 
     /* The run is cancelled first, or it could store its result between the two steps. */
     error = home_cancel_runs(&location, home.inode, name);
