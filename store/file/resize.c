@@ -40,9 +40,10 @@ static int free_tail(struct store *store, struct node *node, uint64_t start, uin
 
 int file_truncate(struct store *store, struct node *node, uint64_t size)
 {
+    const bool grows = size > value_size(&node->value);
     int error = 0;
 
-    if (size > value_size(&node->value))
+    if (grows)
         error = evict_make_room(store, budget_of(store, node),
                                 value_truncate_growth(&node->value, size), true);
     else if (size > 0)
@@ -55,6 +56,8 @@ int file_truncate(struct store *store, struct node *node, uint64_t size)
         value_discard(&node->value, &store->files.discards);
     else if (!value_truncate(&node->value, size))
         return -ENOMEM;
+    if (grows)
+        shortfall_note_growth(store, node);
     shortfall_note_truncation(store, node, size);
     node_recharge(store, node, old_cost);
     file_note_modified(store, node);
@@ -111,8 +114,8 @@ int store_allocate(struct store *store, struct node *node, store_handle handle, 
                     : reserve(store, node, start, (uint64_t)length, done);
 
     /*
-     * A writer often carries on without the reservation, and any write then mends the value. But if
-     * it gives up, the empty file must not be left to pass for a value.
+     * A writer often carries on without the reservation, and whatever it adds to the file then
+     * mends the value. But if it gives up, the empty file must not be left to pass for a value.
      */
     if (error && error != -EAGAIN && value_size(&node->value) == 0 &&
         write_must_be_whole(store, node, handle))
@@ -120,6 +123,8 @@ int store_allocate(struct store *store, struct node *node, store_handle handle, 
     if (error)
         return error;
 
+    if (!punches)
+        shortfall_note_growth(store, node);
     if (mode == 0 && end > value_size(&node->value))
         /* This cannot fail, because the range is allocated. */
         (void)file_truncate(store, node, end);

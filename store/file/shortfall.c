@@ -95,6 +95,14 @@ void shortfall_note_write(struct store *store, struct node *node, uint64_t start
         shortfall_clear(store, node);
 }
 
+void shortfall_note_growth(struct store *store, struct node *node)
+{
+    const struct shortfall *shortfall = find(store, node);
+
+    if (shortfall && shortfall->count == 0)
+        shortfall_clear(store, node);
+}
+
 void shortfall_note_truncation(struct store *store, const struct node *node, uint64_t size)
 {
     struct shortfall *shortfall = find(store, node);

@@ -11,14 +11,17 @@ struct store;
 
 /*
  * Cuts the value off, because this range could not be written. If the range is empty, nothing
- * definite is missing, and any write will mend the value.
+ * definite is missing, and any write or growth will mend the value.
  */
 void shortfall_add(struct store *store, struct node *node, uint64_t start, uint64_t end);
 
 /* Records a write that succeeded, which may leave the value whole. */
 void shortfall_note_write(struct store *store, struct node *node, uint64_t start, uint64_t end);
 
-/* Drops the gaps past a new size. The value stays cut off until its writer writes again. */
+/* Records that the file was extended or given room, which mends a value that has no gaps. */
+void shortfall_note_growth(struct store *store, struct node *node);
+
+/* Drops the gaps past a new size. The value stays cut off until its writer adds to it again. */
 void shortfall_note_truncation(struct store *store, const struct node *node, uint64_t size);
 
 /* For two nodes that are exchanging their values. */

@@ -198,6 +198,52 @@ static void ranks_start_afresh_before_they_overflow(void **unused)
     assert_true(request('k', 1999));
 }
 
+/* Opens a fill, and has it ask in vain for more room than the store has. */
+static struct node *fail_to_reserve(const char *path, store_handle *handle)
+{
+    struct node *node;
+
+    assert_ok(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, &node, handle));
+    assert_int_equal(store_allocate(world.store, node, *handle, 0, 0, 8 * MIB, &(uint64_t){0}),
+                     -ENOSPC);
+    return node;
+}
+
+static void a_failed_reservation_is_made_good_by_another_or_by_setting_the_size(void **unused)
+{
+    store_handle handle;
+
+    (void)unused;
+    world_begin("lru", MIB, 1);
+    struct node *node = fail_to_reserve("retried", &handle);
+    assert_ok(store_allocate(world.store, node, handle, 0, 0, 4096, &(uint64_t){0}));
+    store_close(world.store, node, handle);
+    assert_non_null(at("retried"));
+
+    node = fail_to_reserve("sparse", &handle);
+    assert_ok(store_change(world.store, node, &(struct metadata_change){.size = &(off_t){MIB}}));
+    store_close(world.store, node, handle);
+    assert_non_null(at("sparse"));
+
+    node = fail_to_reserve("given-up", &handle);
+    assert_ok(store_change(world.store, node, &(struct metadata_change){.size = &(off_t){0}}));
+    store_close(world.store, node, handle);
+    assert_null(at("given-up"));
+}
+
+static void a_failed_write_is_not_made_good_by_setting_the_size(void **unused)
+{
+    store_handle handle;
+
+    (void)unused;
+    world_begin("lru", MIB, 1);
+    struct node *node = fail_to_reserve("key", &handle);
+    assert_int_equal(store_write(world.store, node, handle, noise(), MIB, 0), -ENOSPC);
+    assert_ok(store_change(world.store, node, &(struct metadata_change){.size = &(off_t){MIB}}));
+    store_close(world.store, node, handle);
+    assert_null(at("key"));
+}
+
 static void no_turn_evicts_more_than_a_few_hundred_keys(void **unused)
 {
     struct node *node;
@@ -245,6 +291,8 @@ int test_evict(void)
         WORLD_TEST(whatever_the_last_policy_the_new_one_is_exact),
         WORLD_TEST(a_whole_value_outlives_an_earlier_fill_that_was_cut_off),
         WORLD_TEST(a_value_that_memory_ran_out_for_is_removed_unless_its_writer_retries),
+        WORLD_TEST(a_failed_reservation_is_made_good_by_another_or_by_setting_the_size),
+        WORLD_TEST(a_failed_write_is_not_made_good_by_setting_the_size),
         WORLD_TEST(no_turn_evicts_more_than_a_few_hundred_keys),
         WORLD_TEST(a_store_that_persists_shrinks_as_far_as_any_other),
         WORLD_TEST(a_hot_set_outlasts_a_scan_but_not_a_new_hot_set),
