@@ -2,6 +2,7 @@
 # What has expired or been replaced leaves no trace in the daemon's memory.
 
 load helpers
+load watching
 
 setup_file() {
     [[ ${BUILD:-} != *san ]] || skip "a sanitizer's shadow memory is too large to search"
@@ -48,4 +49,34 @@ secrets_are_wiped() {
 
 @test "the same holds with persist=" {
     secrets_are_wiped "persist=$T/db"
+}
+
+@test "the name of a directory that expired with keys in it is wiped" {
+    enter_fs
+    daemon=$(counter pid)
+    mkdir s3cr3t-directory
+    touch s3cr3t-directory/key
+    set_expires +10ms s3cr3t-directory
+    wait_until is_wiped s3cr3t
+}
+
+@test "a name is wiped once its events have been read" {
+    enter_fs
+    daemon=$(counter pid)
+    follow ttlfs events
+    touch "$(printf %0200d 0)-s3cr3t"
+    rm ./*-s3cr3t
+    wait_until logged 'deleted .*s3cr3t'
+    wait_until is_wiped s3cr3t
+    finish_following
+}
+
+@test "a name is wiped when a reader of events leaves it unread" {
+    enter_fs
+    daemon=$(counter pid)
+    exec 7<.ttlfs/events
+    touch s3cr3t-name
+    rm s3cr3t-name
+    exec 7<&-
+    wait_until is_wiped s3cr3t
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <utlist.h>
 
+#include "common/allocator.h"
 #include "common/text/escape.h"
 #include "common/text/parse.h"
 #include "fs/fs.h"
@@ -15,7 +16,7 @@ struct event_reader {
     struct fuse_pollhandle *poller; /* owned */
     bool has_ended;
     uint64_t lost;
-    size_t start, end; /* of what is unread */
+    size_t start, end; /* of what is unread; the rest of the buffer is kept wiped */
     struct event_reader *prev, *next;
     char buffer[];
 };
@@ -35,6 +36,7 @@ static void append(struct event_reader *reader, const char *line, size_t length)
     if (reader->start > reader->end - reader->start) {
         memmove(reader->buffer, reader->buffer + reader->start, reader->end - reader->start);
         reader->end -= reader->start;
+        explicit_bzero(reader->buffer + reader->start, reader->end);
         reader->start = 0;
     }
     if (!line || reader->lost || length > BUFFER_BYTES - reader->end) {
@@ -59,7 +61,7 @@ static char *format_line(const struct fs *fs, enum cause cause, const struct den
         *end++ = '\n';
         *length = (size_t)(end - line);
     }
-    free(path);
+    free_wiped(path);
     return line;
 }
 
@@ -76,7 +78,7 @@ void events_publish(const struct fs *fs, enum cause cause, const struct dentry *
             line = format_line(fs, cause, dentry, &length);
         append(reader, line, length);
     }
-    free(line);
+    free_wiped(line);
 }
 
 static bool is_readable(const struct event_reader *reader)
@@ -97,6 +99,7 @@ static void reply_lines(fuse_req_t request, struct event_reader *reader, size_t 
     }
     size = MIN(size, reader->end - reader->start);
     fuse_reply_buf(request, reader->buffer + reader->start, size);
+    explicit_bzero(reader->buffer + reader->start, size);
     reader->start += size;
 }
 
@@ -164,6 +167,7 @@ void events_close(struct fs *fs, struct event_reader *reader)
     if (reader->poller)
         fuse_pollhandle_destroy(reader->poller);
     DL_DELETE(fs->events.readers, reader);
+    explicit_bzero(reader->buffer + reader->start, reader->end - reader->start);
     free(reader);
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/allocator.h"
 #include "store/eviction/eviction.h"
 #include "store/expiry/expiry.h"
 #include "store/state.h"
@@ -130,7 +131,7 @@ static void free_unbound(struct store *store, struct dentry *dentry)
     turn_spend(store, UNNAMING_NS);
     keyless_update(store, parent);
     if (parent->directory->dentries == 0) {
-        free(parent->directory->last_path);
+        free_wiped(parent->directory->last_path);
         parent->directory->last_path = NULL;
         pool_note_empty(store, parent);
         note_change(store, parent, CHANGE_USE);

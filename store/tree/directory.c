@@ -138,7 +138,7 @@ void directory_relocate(struct node *node)
 void directory_free(struct directory *directory)
 {
     array_free(directory->cells, directory->capacity * sizeof *directory->cells);
-    free(directory->last_path);
+    free_wiped(directory->last_path);
     free(directory);
 }
 

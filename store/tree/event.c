@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/allocator.h"
 #include "store/state.h"
 #include "store/tree/inner.h"
 #include "store/tree/tree.h"
@@ -65,7 +66,7 @@ void event_remember_path(const struct node *directory)
     /* No budget pays for this copy, so it is kept within PATH_MAX by dropping its start. */
     if (path && strlen(path) > PATH_MAX) {
         char *end = strdup(path + strlen(path) - PATH_MAX);
-        free(path);
+        free_wiped(path);
         path = end;
     }
     directory->directory->last_path = path;
