@@ -7,9 +7,20 @@
 static void fill_with_a_history(const char *policy)
 {
     world_begin(policy, 64 * KIB, 1);
-    assert_ok(put("a", QUARTER) ?: put("b", QUARTER) ?: put("c", QUARTER) ?: put("d", QUARTER));
-    assert_ok(use("d") ?: use("d") ?: use("d") ?: use("b") ?: use("b") ?: use("c") ?: use("a"));
-    assert_ok(set("d", "user.ttl", "1h") ?: set("c", "user.ttl", "1m") ?: set("b", "user.ttl", "1d"));
+    assert_ok(put("a", QUARTER));
+    assert_ok(put("b", QUARTER));
+    assert_ok(put("c", QUARTER));
+    assert_ok(put("d", QUARTER));
+    assert_ok(use("d"));
+    assert_ok(use("d"));
+    assert_ok(use("d"));
+    assert_ok(use("b"));
+    assert_ok(use("b"));
+    assert_ok(use("c"));
+    assert_ok(use("a"));
+    assert_ok(set("d", "user.ttl", "1h"));
+    assert_ok(set("c", "user.ttl", "1m"));
+    assert_ok(set("b", "user.ttl", "1d"));
     world.events[0] = '\0';
 }
 
@@ -44,7 +55,9 @@ static void a_request_that_cannot_fit_evicts_nothing(void **unused)
 {
     (void)unused;
     fill_with_a_history("allkeys-lru");
-    assert_ok(set("a", "user.pin", "1") ?: set("b", "user.pin", "1") ?: set("c", "user.pin", "1"));
+    assert_ok(set("a", "user.pin", "1"));
+    assert_ok(set("b", "user.pin", "1"));
+    assert_ok(set("c", "user.pin", "1"));
     assert_int_equal(put("e", 2 * QUARTER), -ENOSPC);
     assert_int_equal(store_shrink(world.store, 2 * QUARTER), -ENOSPC);
     assert_non_null(at("d"));

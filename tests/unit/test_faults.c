@@ -13,8 +13,12 @@ static void furnish(size_t keys)
     char name[32];
 
     world_begin("adaptive", 4 * MIB, 1);
-    assert_ok(make("idle", S_IFDIR) ?: set("idle", "user.idle", "1h") ?: put("idle/key", 10));
-    assert_ok(put("small", 10) ?: put("large", 100 * KIB) ?: set("large", "user.note", "old"));
+    assert_ok(make("idle", S_IFDIR));
+    assert_ok(set("idle", "user.idle", "1h"));
+    assert_ok(put("idle/key", 10));
+    assert_ok(put("small", 10));
+    assert_ok(put("large", 100 * KIB));
+    assert_ok(set("large", "user.note", "old"));
     assert_ok(open_file("small", O_RDWR, &file, &handle));
     for (size_t i = 0; i < keys; i++) {
         snprintf(name, sizeof name, "%zu", i);

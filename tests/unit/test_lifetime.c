@@ -198,7 +198,10 @@ static void a_directory_goes_at_once_and_is_freed_in_steps(void **unused)
     const char *name;
 
     (void)unused;
-    assert_ok(make("job", S_IFDIR) ?: make("job/in", S_IFDIR) ?: put("job/in/a", 1) ?: put("job/in/b", 1));
+    assert_ok(make("job", S_IFDIR));
+    assert_ok(make("job/in", S_IFDIR));
+    assert_ok(put("job/in/a", 1));
+    assert_ok(put("job/in/b", 1));
     assert_ok(store_link(world.store, at("job/in/b"), parent_of("kept", &name), "kept"));
     assert_ok(set("job", "user.expires", "+5"));
     const uint64_t inner = at("job/in/a")->id;

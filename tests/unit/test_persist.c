@@ -244,7 +244,10 @@ static void downtime_counts(void **unused)
 {
     (void)unused;
     begin("lru", MIB, 1);
-    assert_ok(put("short", 1) ?: put("long", 1) ?: put("idle", 1) ?: make("dated", S_IFDIR));
+    assert_ok(put("short", 1));
+    assert_ok(put("long", 1));
+    assert_ok(put("idle", 1));
+    assert_ok(make("dated", S_IFDIR));
     assert_ok(put("dated/key", 1) ?: set("dated", "user.expires", "+50"));
     assert_ok(set("short", "user.ttl", "60") ?: set("long", "user.ttl", "100"));
     assert_ok(set("idle", "user.idle", "90"));
@@ -400,7 +403,9 @@ static void a_key_that_is_open_does_not_die_of_a_restart(void **unused)
 
     (void)unused;
     begin("lru", MIB, 1);
-    assert_ok(put("idle", 1) ?: set("idle", "user.idle", "3") ?: set("", "user.ttl", "2"));
+    assert_ok(put("idle", 1));
+    assert_ok(set("idle", "user.idle", "3"));
+    assert_ok(set("", "user.ttl", "2"));
     assert_ok(open_file("idle", O_RDONLY, &node, &handle));
     assert_ok(open_file("synced", O_WRONLY | O_CREAT | O_TRUNC, &node, &handle));
     persist_mark_synced(world.store, node);
@@ -522,8 +527,12 @@ static void a_file_that_is_too_large_is_trimmed_or_refused(void **unused)
 
     (void)unused;
     begin("lru", MIB, 1);
-    assert_ok(put("huge", 400 * KIB) ?: put("pinned", 20 * KIB) ?: set("pinned", "user.pin", "1"));
-    assert_ok(put("recent", 20 * KIB) ?: put("old", 20 * KIB) ?: put("new", 20 * KIB));
+    assert_ok(put("huge", 400 * KIB));
+    assert_ok(put("pinned", 20 * KIB));
+    assert_ok(set("pinned", "user.pin", "1"));
+    assert_ok(put("recent", 20 * KIB));
+    assert_ok(put("old", 20 * KIB));
+    assert_ok(put("new", 20 * KIB));
     assert_ok(use("recent") ?: use("huge"));
     unmount();
 
@@ -542,7 +551,9 @@ static void a_load_can_run_out_of_memory_anywhere(void **unused)
 
     (void)unused;
     begin("lru", MIB, 1);
-    assert_ok(make("d", S_IFDIR) ?: put("d/large", 200 * KIB) ?: make("link", S_IFLNK));
+    assert_ok(make("d", S_IFDIR));
+    assert_ok(put("d/large", 200 * KIB));
+    assert_ok(make("link", S_IFLNK));
     assert_ok(set("d/large", "user.idle", "1h") ?: set("d", "user.plain", "text"));
     assert_ok(store_link(world.store, at("link"), at("d"), "second"));
     unmount();
