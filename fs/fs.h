@@ -65,7 +65,7 @@ static inline struct fs *fs_of(fuse_req_t request)
 void fs_lock(struct fs *fs);
 void fs_read_clock(struct fs *fs);
 
-/* Gives the lock up, and passes on to the request loop what was made ready meanwhile. */
+/* Gives the lock up, after waking the readers of new events and the loop if it has work. */
 void fs_unlock(struct fs *fs);
 
 /* Gives the lock up for long enough that waiting requests get it, and takes it again. */

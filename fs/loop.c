@@ -13,14 +13,14 @@
 /* How often a loop that never sleeps looks for signals. */
 #define SIGNAL_CHECK (10 * MILLISECOND)
 
-/* How many requests that were made before a signal are still served, beside every RELEASE. */
+/* After a signal to stop, this many more requests are served. RELEASEs do not count. */
 #define LAST_REQUESTS 1024
 
 /* Does what has fallen due, and returns when something next will. */
 static int64_t run_timers(struct fs *fs)
 {
     const int64_t request_ns = requests_serve_due(fs);
-    const int64_t fill_ns = fills_watch_due(fs); /* after those, which may have begun fills */
+    const int64_t fill_ns = fills_watch_due(fs); /* second: a request may have begun a fill */
     const int64_t retry_ns = retry_expire(fs, fs->now.boot_ns);
     const int64_t wipe_ns = device_wipe_due(fs);
 

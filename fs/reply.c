@@ -20,7 +20,7 @@ struct reply {
     struct fuse_entry_param entry;
 
     int64_t leases_end_ns;
-    int64_t paced_until_ns; /* or until the writer's round ends */
+    int64_t paced_until_ns; /* see writer_pace; the round's end cuts it short */
     uint64_t ticket;        /* see writer_ask; or 0 */
 };
 
@@ -49,14 +49,17 @@ static void send_reply(const struct reply *reply)
         send_name(reply);
 }
 
-/* The errors that fsync is known to give. */
+/* Maps a commit's error to one that callers of fsync expect. */
 static int sync_error(int error)
 {
     return error == 0 || error == -ENOSPC || error == -EDQUOT ? error : -EIO;
 }
 
-/* If the reply cannot be kept, stalling the mount is better than showing a dead key. */
-static void send_without_delay(struct reply *reply)
+/*
+ * For a reply that request_delay could not keep. It sleeps until the leases have ended, because
+ * stalling the mount is better than letting the kernel's cache show a dead key.
+ */
+static void sleep_and_send(struct reply *reply)
 {
     const struct timespec due = time_to_timespec(reply->leases_end_ns);
 
@@ -85,7 +88,7 @@ static void send_when_due(fuse_req_t request, const void *context)
     /* A lease starts when the reply arrives, so one that was worked out earlier would end late. */
     reply.entry.attr_timeout = reply.entry.entry_timeout = 0;
     if (!request_delay(request, writer_channel(fs), due_ns, send_when_due, &reply, sizeof reply))
-        send_without_delay(&reply);
+        sleep_and_send(&reply);
 }
 
 static void reply_in_time(struct reply reply)

@@ -1,12 +1,16 @@
 /*
  * Replies that report a change. Almost always they go at once, but they wait if the kernel's leases
- * must run out first, if the writer must catch up, or for a commit. Errors are the store's.
+ * must run out first, if the thread that saves must catch up, or for a commit. Errors are negative
+ * errnos.
  */
 #pragma once
 
 #include "fs/libfuse.h"
 
-/* Both yield in place of a reply if the error is -EAGAIN. The first never waits. */
+/*
+ * -EAGAIN means that the request's turn is over, so for that both yield and do not reply.
+ * reply_error never waits; reply_status, which takes 0 too, may.
+ */
 void reply_error(fuse_req_t request, int error);
 void reply_status(fuse_req_t request, int error);
 

@@ -13,7 +13,7 @@
 /* How long one request may keep the daemon from the others. */
 #define TURN (500 * MICROSECOND)
 
-/* The kernel reports only a caller's first signal. If that was harmless, we must keep looking. */
+/* The kernel sends INTERRUPT only once. If that signal was harmless, we poll for another. */
 #define SIGNAL_POLL (20 * MILLISECOND)
 
 #define MOST_BACKGROUND 4096
@@ -21,20 +21,19 @@
 /* A request that is being served, or that will be served again. */
 struct kept_request {
     struct request_state state;
-    struct fuse_buf message; /* the kernel's, or if there is a finisher its context */
+    struct fuse_buf message; /* the kernel's message, or the context for `finish` */
     request_finisher *finish;
-    fuse_req_t delayed; /* for the finisher */
+    fuse_req_t delayed; /* what `finish` is to reply to */
 
-    struct kept_request *
-        *queue; /* where it goes after its handler, or null if that is done with it */
+    /* The queue that it joins when its handler returns, or null if it has been answered. */
+    struct kept_request **queue;
     uint64_t channel;
     int64_t until_ns;
     bool is_interrupted;
     struct kept_request *prev, *next;
 };
 
-/* Where the kernel has a limit on how long a request may take, one that passes it ends the mount.
- */
+/* The kernel may limit how long a request takes, and aborts the mount if one takes longer. */
 static int64_t longest_safe_wait(void)
 {
     const int64_t usual_s = system_setting("/proc/sys/fs/fuse/default_request_timeout");
@@ -46,7 +45,7 @@ static int64_t longest_safe_wait(void)
 
 int requests_begin(struct fs *fs)
 {
-    /* The kernel silently holds a daemon without CAP_SYS_ADMIN to this. */
+    /* The kernel silently lowers max_background to this for a daemon without CAP_SYS_ADMIN. */
     const int64_t allowed = system_setting("/sys/module/fuse/parameters/max_user_bgreq");
 
     fs->requests = (struct requests){
@@ -92,7 +91,7 @@ static const struct fuse_in_header *header_of(const struct kept_request *request
     return request->message.mem;
 }
 
-/* libfuse has let go of a request that was put off, so this goes straight to the kernel. */
+/* libfuse has no fuse_req_t for a kept message, so the error goes straight to the kernel. */
 static void fail(const struct fs *fs, const struct kept_request *request, int error)
 {
     const struct fuse_out_header reply = {sizeof reply, -error, header_of(request)->unique};
@@ -173,9 +172,10 @@ static void note_interrupt(struct requests *requests, const struct fuse_interrup
 
 /*
  * The end of a fill must come before whatever its writer does next. But RELEASE is a background
- * request, and past its limit on those the kernel holds them back while it lets others through. So
- * after a long run of them, the others wait until the kernel has no more. Reads and writes may take
- * three quarters of the limit.
+ * request, and once max_background of those are under way the kernel delays the rest while it lets
+ * other requests through. So after a long run of RELEASEs, other requests wait until the device is
+ * empty. A quarter of the limit counts as long, because background reads and writes may take the
+ * rest of it.
  */
 static bool may_be_overtaking(struct requests *requests, uint32_t opcode)
 {

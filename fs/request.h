@@ -24,7 +24,7 @@ struct requests {
     int64_t next_turn_ns;  /* of those that have yielded */
     int64_t longest_wait_ns;
     uint32_t most_background; /* the kernel's limit on requests that nobody waits for */
-    uint32_t releases;        /* since the kernel last had nothing for us */
+    uint32_t releases;        /* how many have come since the device was last empty */
     int bell;
     bool is_ending;
 };
@@ -34,7 +34,7 @@ struct request_state {
     enum privilege_rule privilege_rule;
     int64_t arrived_ns;
     int64_t reply_after_ns; /* A reply that reports a change must not be sent before this. */
-    uint64_t progress;      /* the handler's own, which it finds again when it is served again */
+    uint64_t progress;      /* for the handler to note how far it got; it starts at 0 */
 };
 
 /* Returns 0, or -1 after a report. */
@@ -46,7 +46,7 @@ void requests_end(struct fs *fs);
 /* How many background requests the kernel is to have under way at once. */
 uint32_t requests_most_background(const struct fs *fs);
 
-/* A descriptor that is readable when another thread has woken requests, until it is hushed. */
+/* The bell is an eventfd that wakes the loop. It is readable from a ring until it is hushed. */
 int requests_bell(const struct fs *fs);
 void requests_ring_if_woken(const struct fs *fs);
 int requests_hush_bell(const struct fs *fs);
@@ -55,8 +55,9 @@ int requests_hush_bell(const struct fs *fs);
 void requests_accept(struct fs *fs, struct fuse_buf message);
 
 /*
- * For when the kernel has nothing for us. The first needs no lock, and returns whether any request
- * was put off for that moment; the second serves some of those.
+ * For when the device is empty. requests_note_lull needs no lock, and returns whether any request
+ * is yielded or overtaking. requests_catch_up then wakes the overtaking ones, and serves one that
+ * yielded.
  */
 bool requests_note_lull(struct fs *fs);
 void requests_catch_up(struct fs *fs);

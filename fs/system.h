@@ -1,11 +1,11 @@
-/* What /proc and /sys tell of the kernel's settings, and of the processes that call us. */
+/* What /proc and /sys tell of the kernel's parameters, and of the processes that call us. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Returns the number that a file holds, or 0 if this kernel has no such setting. */
+/* Returns the number in a file, or 0 if this kernel has no such parameter. */
 int64_t system_setting(const char *path);
 
 /* Reads as much of /proc/ID/NAME as fits. Returns false if it cannot be read. */

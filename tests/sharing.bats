@@ -5,7 +5,7 @@
 load helpers
 load scripting
 
-@test "a user who can write nowhere has no staging place to evict from" {
+@test "a user who can write nowhere has no staging directory to evict from" {
     need_root
     enter_fs allow_other,mode=755
     assert_error EACCES as_uid 65534 sh -c 'echo x >.ttlfs/tmp/x'
@@ -100,7 +100,7 @@ load scripting
     assert_equal "$(as_uid 4321 ttlfs run --ttl 1h --cached-only -- echo secret </dev/null)" secret
 }
 
-@test "another user cannot take the name of the place for a user's results" {
+@test "another user cannot take the name of the home of a user's results" {
     share_programs
     enter_fs allow_other
     as_uid 4322 touch mine

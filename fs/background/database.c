@@ -34,7 +34,7 @@ static bool is_inside(const char *path, const char *directory)
     return strncmp(path, directory, length) == 0 && (path[length] == '/' || length == 1);
 }
 
-/* Signals are blocked, for the request loop to read. */
+/* The signals to stop are blocked, for the request loop to read, so one shows as pending. */
 static bool is_asked_to_stop(void)
 {
     sigset_t pending;
@@ -79,7 +79,7 @@ int database_load(struct fs *fs)
         report("%s was loaded, but %s", database->path, loss);
 
     const uint64_t evicted = store_counters(fs->store)->evicted;
-    if (evicted > 0 && !fs->options.has_given_size) /* A forgotten option must not cost keys. */
+    if (evicted > 0 && !fs->options.has_given_size) /* Leaving size= out must not cost keys. */
         return report("cannot use %s: it holds more than the default size; give size=",
                       database->path);
     if (evicted > 0)

@@ -8,7 +8,7 @@
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 
-/* How much is freed between looks. */
+/* How much the store frees before the reaper looks for pages to return again. */
 #define LOOK_EVERY (2 * MEBIBYTE)
 
 /* Free pages that are kept, or rewriting a value would fault its memory in every time. */
@@ -18,7 +18,7 @@
 #define MOVES_PER_EVICTION 8
 #define MOST_MOVES         1024
 
-/* More extents than a request can write. It has been answered, so its caller does not wait. */
+/* Extents wiped after each reply. It is more than a request can write, so wiping keeps up. */
 #define WIPES_PER_REQUEST 20
 
 /*
@@ -38,7 +38,7 @@ static uint64_t statistic(const char *name)
     return value;
 }
 
-/* Returns the free pages to the system. Gives the bytes that are lost between allocations. */
+/* Returns the free pages to the system. The result is the unused bytes in the rest. */
 static uint64_t purge(void)
 {
     uint64_t epoch = 1; /* Writing it refreshes the statistics. */
@@ -88,7 +88,7 @@ void memory_tend(struct fs *fs)
     const uint64_t scattered_bytes = purge();
     fs_lock(fs);
 
-    /* Moving all that is in use must pay for itself, and must not follow the last move at once. */
+    /* Compact only if much is scattered, and much has been freed since the last compaction. */
     const uint64_t worthwhile = store_counters(fs->store)->used_bytes / 16 + 2 * MEBIBYTE;
     if (!memory->is_compacting && scattered_bytes > worthwhile &&
         freed_bytes - memory->freed_at_compaction >= worthwhile / 2) {

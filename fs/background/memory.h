@@ -7,8 +7,8 @@
 #include "fs/libfuse.h"
 
 struct memory {
-    uint64_t freed_at_look; /* These two are where store_freed_bytes stood at the last of each. */
-    uint64_t freed_at_compaction;
+    uint64_t freed_at_look;       /* store_freed_bytes at the last memory_tend */
+    uint64_t freed_at_compaction; /* and when the last compaction began */
     bool is_compacting;
 };
 

@@ -11,17 +11,17 @@
 #define TURN  (4 * SLICE)         /* of one job, before the next has its own */
 
 /*
- * Sampling takes a quarter of the time at most. That is spread out, since the kernel frees the
- * inodes of a burst all at once, and holds a CPU for milliseconds to do it.
+ * Sampling takes a quarter of the time at most. It rests after each slice, since the kernel frees
+ * the inodes of a burst all at once, and occupies a CPU for milliseconds to do it.
  */
 #define SAMPLER_REST_RATIO 3
 
 static void set_timer(struct reaper *reaper, int64_t wake_ns)
 {
-    const struct itimerspec setting = {.it_value = time_to_timespec(MAX(wake_ns, 1))};
+    const struct itimerspec alarm_time = {.it_value = time_to_timespec(MAX(wake_ns, 1))};
 
     reaper->wake_ns = wake_ns;
-    if (timerfd_settime(reaper->timer, TFD_TIMER_ABSTIME, &setting, NULL) != 0)
+    if (timerfd_settime(reaper->timer, TFD_TIMER_ABSTIME, &alarm_time, NULL) != 0)
         report("cannot set the expiry timer: %m");
 }
 
@@ -108,7 +108,7 @@ static bool take_turn(struct fs *fs, bool (*step)(struct fs *), int rest_ratio)
     return has_more;
 }
 
-/* The jobs take turns, so that a long one holds up no other. */
+/* The jobs take turns, so that a long one delays no other. */
 static void do_what_is_due(struct fs *fs)
 {
     struct reaper *reaper = &fs->reaper;

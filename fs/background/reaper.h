@@ -25,7 +25,7 @@ void reaper_stop(struct fs *fs);
 /* Wakes the reaper sooner if what was just done calls for it. */
 void reaper_reschedule(struct fs *fs);
 
-/* After a change of settings: a new rate must not wait for the old period. */
+/* After a change of settings: a higher hz= takes effect without waiting out the old period. */
 void reaper_retime(struct fs *fs);
 
 /* Has it remove all the keys that are dead, even under expiry=lazy. */

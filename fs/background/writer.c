@@ -9,10 +9,10 @@
 /* More than one request can write, or a round beside a stream of those might never end. */
 #define BATCH_BYTES (LARGEST_TRANSFER + LARGEST_TRANSFER / 2)
 
-/* A read changes only a key's rank, so reads are saved at leisure: this many in each sweep. */
+/* A read changes only a key's rank, which is not urgent. Each sweep saves this many of those. */
 #define USES_PER_SWEEP 16384
 
-/* How far writers may get ahead of a round before they are slowed to half its speed. */
+/* How far clients may get ahead of a round before they are slowed to half its speed. */
 #define ALLOWANCE_BYTES (16 << 20)
 #define LONGEST_DELAY   SECOND
 
@@ -28,8 +28,7 @@ static void sweep(struct fs *fs, uint64_t uses)
     finish_sweep(fs);
 }
 
-/* Returns 1 if the round has more batches, 0 once it is committed, or an error once it is undone.
- */
+/* Returns 1 if the round has more batches, 0 if it is committed, or an error if it is undone. */
 static int save_batch(struct fs *fs)
 {
     struct persist *persist = database_of(fs);

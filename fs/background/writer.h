@@ -14,8 +14,8 @@ struct writer {
     pthread_cond_t wake;
     bool has_started;
     bool stopping;
-    int64_t sweep_ns; /* when the next of each is due */
-    int64_t memory_wipe_ns;
+    int64_t sweep_ns;       /* when the next sweep is due */
+    int64_t memory_wipe_ns; /* when SQLite's memory may next be wiped */
 
     uint64_t tickets; /* see writer_ask */
     uint64_t tickets_served;
@@ -36,12 +36,15 @@ int writer_start(struct fs *fs);
 void writer_stop(struct fs *fs);
 bool writer_has_started(const struct fs *fs);
 
-/* A round that saves every use too, in the caller's thread. `progress` may be null. */
+/*
+ * Runs a round in the caller's thread, which saves the ranks that reads changed too. `progress` may
+ * be null.
+ */
 int writer_save_all(struct fs *fs, struct progress *progress);
 
 /*
  * Asks for a commit of all that has changed, and of this node even in mid-fill; for a control file,
- * of every use too. Returns a ticket, which is served when that round has ended.
+ * of the ranks that reads changed too. Returns a ticket, which is served when that round has ended.
  */
 uint64_t writer_ask(struct fs *fs, const struct node *node);
 

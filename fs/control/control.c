@@ -58,7 +58,7 @@ void control_open(fuse_req_t request, struct node *node, struct fuse_file_info *
         fuse_reply_err(request, ENFILE);
         return;
     }
-    file->direct_io = true; /* Each open reads something else. */
+    file->direct_io = true; /* The text differs from one open to the next. */
     file->nonseekable = node_fixture(node) == CONTROL_EVENTS;
     file->fh = node_fixture(node) == CONTROL_EVENTS ? (uintptr_t)events_open(fs)
                                                     : (uintptr_t)snapshot_new(fs, node, print_text);
@@ -74,7 +74,7 @@ void control_read(fuse_req_t request, const struct node *node, size_t size, off_
                   const struct fuse_file_info *file)
 {
     /*
-     * sendfile reads through the page cache, which cannot hold a stream. Such a read has no lock
+     * sendfile reads through the page cache, which cannot carry a stream. Such a read has no lock
      * owner, and refusing it sends the caller back to plain reads.
      */
     if (node_fixture(node) == CONTROL_EVENTS && file->lock_owner == 0) {
@@ -91,7 +91,7 @@ void control_read(fuse_req_t request, const struct node *node, size_t size, off_
 void control_write(fuse_req_t request, const struct node *node, const char *data, size_t size,
                    off_t offset)
 {
-    if (offset > 0 && size == 1 && *data == '\n') /* Some programs write a line in two. */
+    if (offset > 0 && size == 1 && *data == '\n') /* Some write the newline on its own. */
         fuse_reply_write(request, size);
     else if (node_fixture(node) == CONTROL_SETTING)
         settings_write(request, option_find(node_base_name(node)), data, size);
@@ -109,7 +109,7 @@ void control_release(fuse_req_t request, struct node *node, const struct fuse_fi
     fuse_reply_err(request, 0);
 }
 
-/* Refusing this once would turn it off for the whole mount, so every file answers. */
+/* One ENOSYS would turn POLL off for the whole mount, so every file answers it. */
 static void op_poll(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
                     struct fuse_pollhandle *waiter)
 {

@@ -1,10 +1,9 @@
-/* The control directory, .ttlfs. Its nodes are the store's fixtures; what they hold is made here.
- */
+/* The control directory, .ttlfs. Its nodes are the store's fixtures; their text is made here. */
 #pragma once
 
 #include "fs/libfuse.h"
 
-/* What each is, as node_fixture gives it. */
+/* The kinds of control node, as node_fixture returns them. */
 enum control_tag {
     CONTROL_DIRECTORY = FIXTURE_STAGING + 1,
     CONTROL_STATS,

@@ -15,8 +15,7 @@ struct event_reader *events_open(struct fs *fs);
 void events_close(struct fs *fs, struct event_reader *reader);
 int events_count(const struct fs *fs);
 
-/* Publishing only adds a line to each buffer. Delivering then wakes those who wait, once for all.
- */
+/* Publishing only adds a line to each buffer. Delivering wakes the readers that have lines. */
 void events_publish(const struct fs *fs, enum cause cause, const struct dentry *dentry);
 void events_deliver(struct fs *fs);
 

@@ -58,7 +58,7 @@ void settings_write(fuse_req_t request, const struct mount_option *option, const
         return;
     }
 
-    /* Only asynchronous writes can meet here: the kernel lets others into a file one at a time. */
+    /* Only an asynchronous write can find a change under way: the kernel serializes others. */
     const bool changes_size = wanted.store.size_bytes != fs->options.store.size_bytes;
     const bool changes_policy = wanted.store.policy != fs->options.store.policy;
     if ((changes_size && settings->size.stage != STAGE_ABSENT) ||

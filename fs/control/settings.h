@@ -12,7 +12,7 @@ struct slow_change {
     enum {
         STAGE_ABSENT,
         STAGE_RUNNING,
-        STAGE_ENDED, /* but its writer has not been answered yet */
+        STAGE_ENDED, /* but the write that began it has not been answered yet */
     } stage;
     int error;
 };

@@ -15,7 +15,7 @@ typedef void snapshot_printer(const struct fs *fs, const struct node *node, FILE
 struct snapshot *snapshot_new(struct fs *fs, const struct node *node, snapshot_printer *print);
 void snapshot_free(struct fs *fs, struct snapshot *snapshot);
 
-/* Replies. */
+/* Replies with that part of the text. */
 void snapshot_read(fuse_req_t request, const struct snapshot *snapshot, size_t size, off_t offset);
 
 /* Frees those that are left, since an unmount can overtake a RELEASE. */

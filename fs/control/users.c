@@ -88,8 +88,7 @@ int users_lookup(fuse_req_t request, struct node *parent, const char *name, stru
     if (caller->uid != 0 && !store_is_shared(store))
         return -EACCES;
 
-    /* Each other user's staging directory is kept in the root, under a name that no path can spell.
-     */
+    /* Another user's staging directory is in the root. The slash hides its name from paths. */
     const struct control_file staging = {private_name, S_IFDIR | 0700, FIXTURE_STAGING};
 
     snprintf(private_name, sizeof private_name, CONTROL_STAGING_NAME "/%u", caller->uid);

@@ -1,6 +1,7 @@
 /*
  * What each user of a shared mount has to themselves: a lock file and a staging directory in the
- * control directory, which are made when they are first looked up, and a name for their entries.
+ * control directory, which are made when they are first looked up, and the name of the directory in
+ * which `ttlfs run` keeps their entries.
  */
 #pragma once
 

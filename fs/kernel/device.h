@@ -5,8 +5,8 @@
 
 struct device {
     char *buffer;
-    size_t unwiped_bytes; /* at the start of that */
-    int64_t wipe_ns;      /* when those are to be wiped */
+    size_t unwiped_bytes; /* how much of the buffer has been used since its last wipe */
+    int64_t wipe_ns;      /* when the next wipe is due, or 0 */
 };
 
 /* Returns 0, or -1 after a report. */

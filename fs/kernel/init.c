@@ -5,7 +5,7 @@
  *   and truncation.
  * - That a handle which bypasses the page cache may still be mapped (Linux 6.6).
  * - That a long listing does not delay lookups in its directory. libfuse up to 3.18 accepts this
- *   wish but does not pass it on, and it alone is not worth patching the reply for.
+ * flag but does not pass it on, so it is set only where the reply is patched anyway.
  */
 #include "fs/kernel/init.h"
 
@@ -16,8 +16,7 @@
 #include "common/report.h"
 #include "fs/fs.h"
 
-/* Of what libfuse turns on by itself, only this is known to be safe with one thread and one lock.
- */
+/* The defaults of libfuse that we keep. Others, such as io_uring, may bypass our loop and lock. */
 #define SAFE_DEFAULTS                                                                              \
     (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_IOCTL_DIR |     \
      FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_PARALLEL_DIROPS)
@@ -53,8 +52,12 @@ static int answer(struct fs *fs, const struct fuse_buf *message)
     return fuse_session_exited(fs->session) ? report("libfuse and the kernel found no terms") : 0;
 }
 
-#else /* An older libfuse writes its reply to a file, and we add our wishes on the way to the      \
-         kernel. */
+#else
+
+/*
+ * An older libfuse cannot ask for these flags. So its descriptor is swapped for a memory file while
+ * it replies, and we add the flags to that reply and send it ourselves.
+ */
 
 /* Older headers lack the second word of flags, so the messages are treated as arrays of words. */
 enum {

@@ -6,7 +6,11 @@
 
 #define LONGEST_LEASE (250 * MILLISECOND)
 
-/* The kernel starts a lease when the caller next runs, and rounds it up to its tick. */
+/*
+ * The kernel starts a lease only when the caller next runs, and rounds it up to its tick. We expect
+ * that to add at most EXPECTED_DELAY, and to be safe end a lease DEADLINE_MARGIN before its key
+ * dies.
+ */
 #define DEADLINE_MARGIN (100 * MILLISECOND)
 #define EXPECTED_DELAY  (50 * MILLISECOND)
 
@@ -65,9 +69,10 @@ struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node
 }
 
 /*
- * Returns when the last lease on the name of a file, or of a directory, was given. Short deadlines
- * come in runs, as when setfattr is given many files, and each would wait for the lease that its
- * own lookup took. So this also stops leasing for a while, and only the first of a run has to wait.
+ * Stops leasing the names of files, or of directories, for a while. Returns when the pause began,
+ * after which no such lease was given. Short deadlines come in runs, as when setfattr is given many
+ * files, and each would wait for the lease that its own lookup took. With the pause, only the first
+ * has to wait.
  */
 static int64_t pause_leasing(struct fs *fs, bool of_directories)
 {
@@ -91,7 +96,7 @@ void lease_advance_deadline(struct fs *fs, const struct node *node, int64_t prev
     if (!node_is(node, NODE_LEASED))
         return;
 
-    /* Those who are inside a directory have leases on its files, which all go with it. */
+    /* A directory's files die with it, so the leases on their names must end too. */
     const int64_t files_ns = pause_leasing(fs, false);
     const int64_t last_given_ns =
         S_ISDIR(node_mode(node)) ? MAX(files_ns, pause_leasing(fs, true)) : files_ns;

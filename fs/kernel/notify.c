@@ -32,7 +32,10 @@ void notify_invalidate_pages(const struct fs *fs, const struct node *node)
     invalidate(fs, node_id(node), true);
 }
 
-/* Returns false if the kernel does not know how. It then drops inodes under memory pressure. */
+/*
+ * Asks the kernel to drop the inodes. Returns false if it is too old for that, in which case it
+ * drops them only under memory pressure.
+ */
 static bool prune(const struct fs *fs, const struct notices *notices)
 {
     struct {
@@ -116,8 +119,7 @@ void notify_freed(struct fs *fs, const struct node *node)
         add_large_notice(fs, node))
         return;
 
-    /* If its name was never leased, every path to it asks us anyway, and pruning takes its pages.
-     */
+    /* A name that was never leased is looked up at each use, so pruning alone is enough. */
     const bool invalidates = node_is(node, NODE_LEASED) || !notify->can_prune;
 
     /* What a request evicts must be gone before its reply. */

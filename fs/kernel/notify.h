@@ -22,7 +22,7 @@ struct notify {
     bool is_collecting;
 };
 
-/* After the init exchange, and at the end. */
+/* Begin after the init exchange: it asks the kernel whether it can prune. */
 void notify_begin(struct fs *fs);
 void notify_end(struct fs *fs);
 
@@ -47,6 +47,6 @@ bool notify_has_collected_enough(const struct fs *fs);
 struct notices notify_end_collecting(struct fs *fs);
 void notify_send(const struct fs *fs, const struct notices *notices);
 
-/* Only the reaper sends the notices of large values. The second returns false if none is left. */
+/* Only the reaper sends the notices of large values. Collecting takes one, or returns false. */
 bool notify_has_large(const struct fs *fs);
 bool notify_collect_large(struct fs *fs);

@@ -26,7 +26,10 @@ bool page_cache_is_bypassed(const struct fs *fs, const struct node *node)
 
 void page_cache_note_close(const struct fs *fs, const struct node *node)
 {
-    /* splice and mmap use the cache even so, and before Linux 6.19 a write can overtake them. */
+    /*
+     * splice and mmap use the cache even through a direct_io handle, and before Linux 6.19 a direct
+     * write can leave their pages stale.
+     */
     const bool may_be_behind = node_is(node, NODE_JOINED) && page_cache_is_bypassed(fs, node);
     /* The kernel keeps a mapping's page even if we had no room to fill the hole with it. */
     const bool may_be_ahead =

@@ -8,7 +8,7 @@ struct page_cache {
     bool has_lost_mapped_write;
 };
 
-/* For the init exchange, if the kernel has agreed to that. */
+/* For the init exchange, once the kernel has agreed that direct_io handles may be mapped. */
 void page_cache_allow_bypass(struct fs *fs);
 
 /* For a node that has just been opened: whether the handle is to be direct_io. */

@@ -5,7 +5,7 @@
 #include "common/hash.h"
 #include "fs/fs.h"
 
-/* A stat has no last request to tell us that it is over. */
+/* A retry ends after this at the latest, since no request marks the end of a call like stat. */
 #define LONGEST_RETRY SECOND
 
 /*
@@ -98,15 +98,14 @@ void retry_demand(fuse_req_t request, struct node *open_node)
     fuse_reply_err(request, ESTALE);
 }
 
-static struct node *resolve_node(fuse_req_t request, fuse_ino_t id, bool handle_excuses)
+static struct node *resolve_node(fuse_req_t request, fuse_ino_t id, bool accepts_dead_if_open)
 {
     struct store *store = fs_of(request)->store;
     struct node *node = store_find(store, id);
 
-    if (node && (!store_is_dead(store, node) || (handle_excuses && node_opens(node))))
+    if (node && (!store_is_dead(store, node) || (accepts_dead_if_open && node_opens(node))))
         return node;
-    /* ESTALE would not help a directory: no retry makes one, and it might meet another that has
-     * gone. */
+    /* No retry makes a directory, and its ESTALE would use up the kernel's only retry. */
     if (!node && store_was_directory(id)) {
         fuse_reply_err(request, ENOENT);
         return NULL;

@@ -21,8 +21,7 @@ struct node *resolve(fuse_req_t request, fuse_ino_t id);
 /* The same for OPEN, which must not find a dead node even if others still have it open. */
 struct node *resolve_for_open(fuse_req_t request, fuse_ino_t id);
 
-/* Replies ESTALE. `open_node`, unless it is null, is the dead node that the retry will meet again.
- */
+/* Replies ESTALE. `open_node` is a dead, open node that the retry may meet again, or null. */
 void retry_demand(fuse_req_t request, struct node *open_node);
 
 /* Whether the caller has been told ESTALE already, and so would fail if it were told again. */

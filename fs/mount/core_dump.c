@@ -29,12 +29,11 @@ static int destination(void)
 
 int core_dump_forbid(void)
 {
-    /* A pipe ignores every limit but 1, which is also too small for a file. A socket ignores all.
-     */
+    /* A limit of exactly 1 stops a core to a pipe or a file. No limit stops one to a socket. */
     const bool is_limit_one = setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) == 0;
     const int where = destination();
 
-    /* What keeps the limit from being 1 is a hard limit of 0, which is enough for a file. */
+    /* Setting it fails only under a hard limit of 0, which stops a core to a file too. */
     if (where != TO_SOCKET && (is_limit_one || where != TO_PIPE))
         return 0;
     return prctl(PR_SET_DUMPABLE, 0) == 0 ? 0 : report("cannot turn off core dumps: %m");

@@ -161,7 +161,7 @@ static int attach_to_sealed(struct fs *fs)
     return result;
 }
 
-/* The lock keeps two daemons from both finding the place free. */
+/* The lock keeps two daemons from both finding the mount point free. */
 static int take_mount_point(struct fs *fs)
 {
     const int lock = directory_lock_parent(fs->path);

@@ -8,8 +8,8 @@ struct mount {
 };
 
 /*
- * Finds the mount point, calls `prepare`, makes `fs->session` and mounts it. Both return 0, or -1
- * after a report, having changed nothing.
+ * Finds the mount point, calls `prepare`, makes `fs->session` and mounts it. It and `prepare`
+ * return 0, or -1 after a report, having changed nothing.
  */
 int mount_begin(struct fs *fs, int (*prepare)(struct fs *fs));
 void mount_end(struct fs *fs);

@@ -1,6 +1,7 @@
 /*
- * A record is a file named by the hash of its mount point. It holds the mount point, for people to
- * search for, and then each option. All of these end with a NUL, as a path may have any other byte.
+ * A record is a file named by the hash of its mount point. It contains the mount point, for people
+ * to search for, and then each option. All of these end with a NUL, as a path may have any other
+ * byte.
  */
 #include "fs/mount/records.h"
 
@@ -20,8 +21,8 @@
 #include "common/util.h"
 
 /* Not under $XDG_STATE_HOME, which cron does not set. */
-#define BELOW_HOME "/.local/state/ttlfs"
-#define PLACE      "~" BELOW_HOME
+#define BELOW_HOME   "/.local/state/ttlfs"
+#define RECORDS_PATH "~" BELOW_HOME
 
 #define NAME_SIZE      sizeof "0123456789abcdef"
 #define LONGEST_RECORD (8 * PATH_MAX)
@@ -59,7 +60,8 @@ struct records records_open(bool create)
 {
     char path[PATH_MAX];
 
-    if (parse_path(has_borrowed_home() ? "~root" BELOW_HOME : PLACE, path) != 0 || *path != '/')
+    if (parse_path(has_borrowed_home() ? "~root" BELOW_HOME : RECORDS_PATH, path) != 0 ||
+        *path != '/')
         return (struct records){-1, ENOENT};
     if (create && directories_make(path, S_IRWXU, S_IRWXU) < 0)
         return (struct records){-1, errno};
@@ -109,18 +111,18 @@ int records_recall(const struct records *records, const char *mount, struct opti
     char name[NAME_SIZE];
     char record[LONGEST_RECORD];
 
-    /* No record can have been written to a place that is missing, or is somebody else's. */
+    /* No record can have been written to a directory that is missing, or is somebody else's. */
     if (records->error == ENOENT || records->error == ENOTDIR || records->error == EACCES)
         return 0;
     if (records->error)
-        return report("cannot open " PLACE ": %s", strerror(records->error));
+        return report("cannot open " RECORDS_PATH ": %s", strerror(records->error));
 
     name_record(mount, name);
     const ssize_t length = read_record(records->directory, name, record);
     if (length == -ENOENT)
         return 0;
     if (length <= 0 || strcmp(record, mount) != 0)
-        return report("cannot read the options of %s from " PLACE "/%s: %s; mount it with "
+        return report("cannot read the options of %s from " RECORDS_PATH "/%s: %s; mount it with "
                       "'ttlfs mount'",
                       mount, name, strerror(length < 0 ? (int)-length : EBADMSG));
 
@@ -166,12 +168,12 @@ static int save(int directory, const char *name, const char *mount, const struct
     return error;
 }
 
-static void forget(int directory, const char *name, const char *mount)
+static void remove_record(int directory, const char *name, const char *mount)
 {
     if (faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
         return;
     if (unlinkat(directory, name, 0) != 0 || fsync(directory) != 0)
-        report("cannot remove the old options of %s from " PLACE ": %m", mount);
+        report("cannot remove the old options of %s from " RECORDS_PATH ": %m", mount);
     else
         report("%s no longer persists, and its last options are forgotten", mount);
 }
@@ -183,13 +185,14 @@ void records_update(const struct records *records, const char *mount, const stru
     name_record(mount, name);
     if (!options_outlive_mount(options)) {
         if (records->directory >= 0)
-            forget(records->directory, name, mount);
+            remove_record(records->directory, name, mount);
         return;
     }
     const int error =
         records->error ? records->error : save(records->directory, name, mount, options);
     if (error)
-        report("cannot remember the options of %s in " PLACE ": %s; a mount made on demand will "
+        report("cannot remember the options of %s in " RECORDS_PATH
+               ": %s; a mount made on demand will "
                "lack them",
                mount, strerror(error));
 }

@@ -15,7 +15,7 @@ struct records {
     int error;     /* the errno that says why not */
 };
 
-/* If `create` is set, makes the directory if need be. The other functions deal with a failure. */
+/* If `create` is set, makes the directory if need be. A failure is left in `error`. */
 struct records records_open(bool create);
 void records_close(const struct records *records);
 

@@ -1,8 +1,8 @@
-/* Reading directories. The kernel never caches a listing, since it would not time one out. */
+/* Reading directories. We never let the kernel cache a listing, since it would not time out. */
 #include "fs/fs.h"
 #include "fs/ops/ops.h"
 
-/* One reply in the making. */
+/* The reply that is being built. */
 struct page {
     fuse_req_t request;
     bool with_attributes;
@@ -31,7 +31,7 @@ static bool add(struct page *page, const char *name, struct node *node, uint64_t
 }
 
 /* Returns 0, or -EAGAIN if its turn has ended, with `*position` where it has got to. */
-static int fill(struct page *page, struct node *directory, uint64_t *position)
+static int add_names(struct page *page, struct node *directory, uint64_t *position)
 {
     struct store *store = fs_of(page->request)->store;
     struct node *parent = node_parent(directory);
@@ -64,7 +64,7 @@ static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, b
         *position = (uint64_t)offset;
 
     /* A short page will do, but an empty one would pass for the end of the directory. */
-    if (fill(&page, directory, position) == -EAGAIN && page.length == 0)
+    if (add_names(&page, directory, position) == -EAGAIN && page.length == 0)
         request_yield(request);
     else
         fuse_reply_buf(request, page.buffer, page.length);

@@ -38,7 +38,8 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
         .atime_ns = fields & FUSE_SET_ATTR_ATIME ? &atime_ns : NULL,
         .mtime_ns = fields & FUSE_SET_ATTR_MTIME ? &mtime_ns : NULL,
     };
-    privileges_drop(request, node); /* by the group that it has had, not one that it is given */
+    /* First, because it must judge by the file's old group and not by one that it is given. */
+    privileges_drop(request, node);
     struct node *target = file && change.size && !node_fixture(node) ? fills_target(file) : node;
     const int error = store_change(fs->store, target, &change);
     if (error)
@@ -134,7 +135,7 @@ static void read_attributes(fuse_req_t request, fuse_ino_t id, const char *name,
 
 static void op_getxattr(fuse_req_t request, fuse_ino_t id, const char *name, size_t capacity)
 {
-    /* The kernel asks for security.capability before writing. */
+    /* The kernel asks for security.capability before writes, so refuse that without a search. */
     if (store_supports_attribute(name))
         read_attributes(request, id, name, capacity);
     else

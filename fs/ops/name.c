@@ -4,7 +4,7 @@
 #include "fs/ops/ops.h"
 #include "fs/reply.h"
 
-static void reply_entry(fuse_req_t request, int error, struct node *node)
+static void reply_new_name(fuse_req_t request, int error, struct node *node)
 {
     if (error) {
         reply_error(request, error);
@@ -60,11 +60,11 @@ static void make(fuse_req_t request, fuse_ino_t parent_id, const char *name, str
     struct node *node = NULL;
     spec.uid = fuse_req_ctx(request)->uid;
     spec.gid = fuse_req_ctx(request)->gid;
-    /* Only a close clears a staging directory, so nothing may be made there without an open. */
+    /* A staged file is removed at its last close, so one that was never opened would stay. */
     const int error = node_fixture(parent) || users_reserve(request, name)
                           ? -EPERM
                           : store_create(fs_of(request)->store, parent, name, &spec, &node);
-    reply_entry(request, error, node);
+    reply_new_name(request, error, node);
 }
 
 static void op_mknod(fuse_req_t request, fuse_ino_t parent_id, const char *name, mode_t mode,
@@ -103,11 +103,11 @@ static void op_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent_id, con
     struct node *node = parent ? resolve(request, id) : NULL;
 
     if (node)
-        reply_entry(request,
-                    users_reserve(request, name)
-                        ? -EPERM
-                        : store_link(fs_of(request)->store, node, parent, name),
-                    node);
+        reply_new_name(request,
+                       users_reserve(request, name)
+                           ? -EPERM
+                           : store_link(fs_of(request)->store, node, parent, name),
+                       node);
 }
 
 static void op_unlink(fuse_req_t request, fuse_ino_t parent_id, const char *name)

@@ -11,9 +11,10 @@
 enum privilege_rule {
     PRIVILEGES_STAY,
     PRIVILEGES_DROP,
-    PRIVILEGES_OWNER_DROPS,
+    PRIVILEGES_OWNER_DROPS, /* They drop only if the caller is the owner or root. */
 };
 
+/* `message` is the kernel's, from its header on. */
 enum privilege_rule privileges_rule(const void *message);
 
 /* Clears the node's set-ID bits if the current request calls for that. */

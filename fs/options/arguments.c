@@ -8,8 +8,9 @@
 #include "fs/options/options.h"
 
 /*
- * The leading dash has operands returned in their place, as the flag 1. mount(8) puts them first,
- * where under POSIXLY_CORRECT they would end the flags. Its -n, -t and -v mean nothing here.
+ * The leading dash makes getopt return each operand as the flag 1. mount(8) puts operands first,
+ * and without the dash POSIXLY_CORRECT would end the flags there. mount's -n, -t and -v mean
+ * nothing here.
  */
 #define LETTERS "-:fo:hVnsvt:N:"
 #define OPERAND 1
@@ -94,8 +95,7 @@ static int take_flag(struct arguments *arguments, int flag, const char *word)
     }
 }
 
-/* mount(8) passes --fake on as -f. Only the caller's name tells that from a wish for the
- * foreground. */
+/* mount(8) passes --fake on as -f, which from any other caller means the foreground. */
 static bool is_called_by_mount(void)
 {
     char path[64];

@@ -78,7 +78,10 @@ int options_begin(struct options *options);
 int options_add(struct options *options, const char *list);
 int options_finish(struct options *options);
 
-/* Starts again from the `given` of an earlier mount, which it cuts up. Keeps `arguments`. */
+/*
+ * Starts again from `items`, the `given` of an earlier mount, and overwrites them. Keeps
+ * `arguments`.
+ */
 int options_replace(struct options *options, char *items, size_t length);
 
 void options_free(struct options *options);
