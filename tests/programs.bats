@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Everyday programs work as they do on tmpfs.
+# shellcheck disable=SC2016 # make and the inner shells expand these
 
 load helpers
 
@@ -132,4 +133,59 @@ assert_same_tree() {
     wait_until grep -q first followed
     echo second >>"$M/log"
     wait_until grep -q second followed
+}
+
+# The timeouts below are shorter than fill_wait, so a wait for a redirect fails the test.
+
+@test "make -j builds with redirects, and logs beside them" {
+    enter_fs
+    printf '%s\n' 'all: $(addsuffix .part,$(shell seq 20)); cat *.part | sort -n >$@' \
+        '%.part:; { sleep 0.02; echo $*; } >$*.draft && cat *.draft log >/dev/null && cp $*.draft $@' \
+        >Makefile
+    MAKEFLAGS='' timeout 20 sh -c 'make -j8 >log'
+    assert_value all "$(seq 20)"
+}
+
+@test "flock guards a counter, with the holder's pid in the lock" {
+    enter_fs
+    for store_pid in 'echo $$ >&9' 'echo $$ >lock'; do
+        echo 0 >count
+        seq 20 | timeout 20 xargs -P20 -I{} sh -ec "exec 9>lock; flock 9; $store_pid
+            "'cat lock >/dev/null; count=$(cat count); echo $((count + 1)) >count'
+        assert_value count 20
+    done
+}
+
+@test "a pid file can be read while its daemon keeps it open, and keeps a second one out" {
+    enter_fs
+    in_background sh -c 'set -C; exec 9>pid; echo $$ >&9; exec sleep 100'
+    daemon=$!
+    wait_until test -s pid
+    assert_equal "$(timeout 20 cat pid)" "$daemon"
+    run -2 sh -c 'set -C; echo $$ >pid'
+    assert_value pid "$daemon"
+}
+
+@test "tail -f follows a log that is written with > and 2>&1" {
+    enter_fs
+    in_background sh -c 'exec >log 2>&1; echo first
+        until [ -e "$1" ]; do sleep 0.01; done; echo second >&2; exec sleep 100' sh "$T/go"
+    wait_until test -e log
+    in_background tail -f log >"$T/followed"
+    wait_until grep -q first "$T/followed"
+    touch "$T/go"
+    wait_until grep -q second "$T/followed"
+}
+
+@test "pipelines read the directory that they write to" {
+    enter_fs
+    echo hello >key
+    timeout 20 sh -ec '
+        sha256sum * >sums
+        { sleep 0.15; grep -rh ^hello .; } | sort | uniq >found
+        { sleep 0.15; find . -type f; } | xargs cat | wc -l >lines
+        { sleep 0.15; tar -c *; } | gzip >all.tgz'
+    sha256sum --check sums
+    assert_value found hello
+    assert_equal "$(tar -xOf all.tgz key)" hello
 }
