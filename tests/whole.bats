@@ -168,6 +168,39 @@ race_to_cache() {
     assert_at_once "" bash -c 'sort <(sleep 0.15; cat out) >out'
 }
 
+@test "overlapping redirects that read their own file do not wait for each other" {
+    enter_fs
+    pids=()
+    for name in a b c; do
+        in_background bash -c '{ echo "$1"; : >"$2/$1.began"
+            until [ -e "$2/it.go" ]; do sleep 0.01; done; cat key >/dev/null; echo "$1"; } >key' \
+            sh "$name" "$T"
+        pids+=("$!")
+        wait_until test -e "$T/$name.began"
+    done
+    finish it
+    for pid in "${pids[@]}"; do
+        assert_exits 0 "$pid"
+    done
+    assert_regex "$(xargs <key)" '^(a a|b b|c c)$'
+}
+
+@test "a crowd of readers amid overlapping redirects all get whole values" {
+    enter_fs
+    echo "0 0" >key
+    run in_shell bash '
+        for i in $(seq 12); do
+            { printf "$i "; sleep 1.3; echo "$i"; } >key &
+            for _ in 1 2 3 4 5; do
+                { value=$(cat key) && [ "${value% *} ${value% *}" = "$value" ] || echo "bad: $value"; } &
+            done
+            sleep 0.12
+        done
+        wait'
+    assert_success
+    assert_output ""
+}
+
 @test "a job that the writer's shell had started before does wait" {
     mount_fs
     in_background bash -c '
@@ -267,6 +300,54 @@ long_value_wins() {
     redirect b
     finish a
     assert_read a-1 a-2
+}
+
+@test "a reader that must look the size up again does not wait again" {
+    enter_fs
+    echo old >key
+    exec 7<key
+    redirect a
+    start_reader busybox cat key
+    redirect b
+    finish a
+    assert_read a-1 a-2
+}
+
+@test "a reader that outwaits two values which both vanish is told that there is none" {
+    enter_fs size=1M
+    redirect a
+    start_reader cat key
+    set_expires "$(date -u -d '+0.3 seconds' +%FT%T.%3NZ)" key
+    wait_until is_gone key
+    in_background bash -c '{ : >"$1.began"; until [ -e "$1.go" ]; do sleep 0.01; done
+        head -c 2M /dev/zero 2>/dev/null; } >key' sh "$T/b"
+    wait_until test -e "$T/b.began"
+    finish a
+    let_pass 1500
+    finish b
+    assert_exits 1 "$reader"
+    assert_value "$T/errors" "cat: key: No such file or directory"
+}
+
+@test "readers that never wait cannot keep a later redirect's value from its place" {
+    enter_fs
+    redirect a
+    first=$!
+    redirect b
+    second=$!
+    finish a
+    assert_exits 0 "$first"
+    in_background python3 -c 'if True:
+        import os, sys
+        held = os.open("key", os.O_NONBLOCK)
+        open(sys.argv[1], "w").close()
+        while True:
+            old, held = held, os.open("key", os.O_NONBLOCK)
+            os.close(old)' "$T/polling"
+    wait_until test -e "$T/polling"
+    finish b
+    assert_exits 0 "$second"
+    assert_at_once $'b-1\nb-2' cat key
 }
 
 @test "a later redirect that runs out of room leaves the earlier one's value" {

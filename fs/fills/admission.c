@@ -19,8 +19,10 @@ struct opening {
     int64_t arrived_ns;
     bool truncates;
     bool reads; /* what is there, and so not if it truncates */
+    bool is_retry;
 
-    int64_t wait_until_ns; /* when to judge it again, or 0 if it need not wait */
+    int64_t wait_until_ns;  /* when to judge it again, or 0 if it need not wait */
+    int64_t aside_until_ns; /* the same, if it is to wait for redirects that are aside */
     int error;
     bool meets_own_redirect;
     bool meets_other_redirect;
@@ -50,14 +52,21 @@ static void judge_reader(struct opening *opening, struct handle *redirect)
 {
     struct fs *fs = opening->fs;
 
-    /* Or a stream of overlapping redirects would keep the reader waiting for ever. */
-    if (redirect->aside && redirect->opened_ns > opening->arrived_ns)
+    /*
+     * Or a stream of overlapping redirects would keep the reader waiting for ever. One that is
+     * retrying has had its wait, and another would spoil the size that it has just looked up.
+     */
+    if (redirect->aside && (opening->is_retry || redirect->opened_ns > opening->arrived_ns))
         return;
 
     if (fs->now.boot_ns < handle_long_end(fs, redirect)) {
         const struct inquiry *inquiry = inspector_ask(fs, redirect, opening->thread, false);
-        if (!inquiry || !inquiry->is_related)
+        if (inquiry && inquiry->is_related)
+            opening->meets_own_redirect = true;
+        else if (!redirect->aside)
             wait_until(opening, handle_long_end(fs, redirect));
+        else if (opening->aside_until_ns == 0)
+            opening->aside_until_ns = handle_long_end(fs, redirect);
     } else if (!redirect->aside && node_size(redirect->file->node) == 0) {
         const struct inquiry *inquiry = await_answer(opening, redirect);
         if (inquiry && !inquiry->is_related)
@@ -122,8 +131,7 @@ static void judge(struct opening *opening, struct handle *fill, bool waits_brief
         return;
     wait_until(opening, handle_brief_end(fs, fill));
 
-    /* A shell opens the file first and moves it to its output after, so it may yet be a redirect.
-     */
+    /* A shell opens the file before it makes it its output, so this may yet be a redirect. */
     if (!opener->is_settled)
         wait_until(opening, MIN(fill->opened_ns + PATIENCE, handle_long_end(fs, fill)));
 }
@@ -134,6 +142,10 @@ static void judge_all(struct opening *opening, const struct open_file *file)
 
     for (struct handle *fill = file->fills; fill; fill = fill->next)
         judge(opening, fill, waits_briefly);
+
+    /* Or two runs of `sha256sum * > SUMS` would each wait for the other. */
+    if (!opening->meets_own_redirect)
+        wait_until(opening, opening->aside_until_ns);
 
     if (opening->truncates)
         wait_until(opening, open_file_read_until(opening->fs, file, opening->thread));
@@ -160,7 +172,7 @@ static bool is_cut_off(const struct opening *opening, const struct node *node)
     return true;
 }
 
-enum admission fills_admit(fuse_req_t request, const struct node *node, int flags)
+enum admission fills_admit(fuse_req_t request, const struct node *node, int flags, bool is_retry)
 {
     struct fs *fs = fs_of(request);
     struct open_file *file = open_file_find(fs, node);
@@ -170,6 +182,7 @@ enum admission fills_admit(fuse_req_t request, const struct node *node, int flag
         .arrived_ns = request_state(fs)->arrived_ns,
         .truncates = flags & O_TRUNC,
         .reads = !(flags & O_TRUNC) && (flags & O_ACCMODE) != O_WRONLY,
+        .is_retry = is_retry,
     };
 
     if (flags & O_NONBLOCK || fs->options.fill_wait_ns == 0)
@@ -187,10 +200,8 @@ enum admission fills_admit(fuse_req_t request, const struct node *node, int flag
         return NOT_ADMITTED;
     }
 
-    /* The size that it found before its wait may be wrong, and a new lookup brings the right one.
-     */
-    if (opening.reads && file && file->size_doubted_ns > opening.arrived_ns &&
-        !retry_is_under_way(request)) {
+    /* The size that it found before its wait may be wrong. A new lookup brings the right one. */
+    if (opening.reads && file && file->size_doubted_ns > opening.arrived_ns && !is_retry) {
         retry_demand(request, NULL);
         return NOT_ADMITTED;
     }

@@ -29,11 +29,16 @@ bool aside_delay_close(fuse_req_t request, struct handle *handle)
 {
     if (!handle->aside || node_is(handle->aside, NODE_CUT_OFF))
         return false;
-    const int64_t until_ns = open_file_read_until(fs_of(request), handle->file, 0);
+    const struct fs *fs = fs_of(request);
 
-    if (until_ns)
-        open_file_wait(request, handle->file, until_ns, false);
-    return until_ns != 0;
+    /* Readers with O_NONBLOCK do not queue behind a close, and could put it off for ever. */
+    const int64_t until_ns =
+        MIN(open_file_read_until(fs, handle->file, 0), request_state(fs)->arrived_ns + BRIEF_WAIT);
+
+    if (until_ns <= fs->now.boot_ns)
+        return false;
+    open_file_wait(request, handle->file, until_ns, false);
+    return true;
 }
 
 /* The redirect that is writing to the file itself, if that is its only writer there; or null. */

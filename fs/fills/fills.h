@@ -7,8 +7,8 @@
  *
  *   admission.c   decides whether an open goes ahead, waits, or writes aside
  *   aside.c       keeps the value of a later redirect apart until it closes
- *   watch.c       looks at lasting fills now and then, and starts the TTL of those that have
- * stalled inspector.c   the thread that reads /proc for those two, with process.c and relation.c
+ *   watch.c       looks at lasting fills now and then, and starts the TTL of stalled ones
+ *   inspector.c   the thread that reads /proc for those two, with process.c and relation.c
  */
 #pragma once
 
@@ -52,7 +52,8 @@ enum admission {
     NOT_ADMITTED, /* The request waits, or has been refused. */
 };
 
-enum admission fills_admit(fuse_req_t request, const struct node *node, int flags);
+/* `is_retry` is for an open whose caller has been told ESTALE, which the kernel hides only once. */
+enum admission fills_admit(fuse_req_t request, const struct node *node, int flags, bool is_retry);
 
 /* Sets memory aside for the next fills_open. Returns 0 or -ENOMEM. */
 int fills_reserve(struct fs *fs);

@@ -6,8 +6,7 @@
 /* How long any read or fill is given from its open, before others stop waiting for it. */
 #define BRIEF_WAIT (100 * MILLISECOND)
 
-/* A question for the inspector about a fill, and about a caller that has met it, if there is one.
- */
+/* A question for the inspector about a fill, and about the caller that has met it, if any. */
 struct inquiry {
     struct handle *handle;
     pid_t caller; /* a thread, or 0 */

@@ -31,8 +31,33 @@ static bool open_node(fuse_req_t request, struct node *node, struct fuse_file_in
     return !error;
 }
 
+/* Whether the caller has been told ESTALE. The open remembers, as it may outwait that record. */
+static bool is_retry(fuse_req_t request)
+{
+    struct request_state *state = request_state(fs_of(request));
+
+    state->progress |= retry_is_under_way(request);
+    return state->progress != 0;
+}
+
+/* Whether a retry has waited until nothing held its key any longer, and the key has gone since. */
+static bool has_outwaited_key(fuse_req_t request, fuse_ino_t id)
+{
+    struct store *store = fs_of(request)->store;
+
+    if (!is_retry(request) || retry_is_under_way(request))
+        return false;
+    const struct node *node = store_find(store, id);
+    return !node || store_is_dead(store, node);
+}
+
 static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
+    /* The kernel would pass a second ESTALE on to the caller. Only readers wait for so long. */
+    if ((file->flags & O_ACCMODE) == O_RDONLY && has_outwaited_key(request, id)) {
+        fuse_reply_err(request, ENOENT);
+        return;
+    }
     struct node *node = resolve_for_open(request, id);
     if (!node)
         return;
@@ -40,7 +65,7 @@ static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
         control_open(request, node, file);
         return;
     }
-    const enum admission admission = fills_admit(request, node, file->flags);
+    const enum admission admission = fills_admit(request, node, file->flags, is_retry(request));
     if (admission == NOT_ADMITTED ||
         !open_node(request, node, file, file->flags & ~O_CREAT, admission == ADMITTED_ASIDE))
         return;
