@@ -107,6 +107,32 @@ race_quick_writers() {
     timeout 120 race "$M" turns 600
 }
 
+@test "quick writers take turns at bringing an expired key back" {
+    mount_fs ttl=1ms
+    mkfifo silent
+    run in_shell bash '
+        exec 5<>silent
+        write() {
+            while ((SECONDS < 15)); do
+                { echo "$2"; echo "$2"; } >"$1"
+                read -rt "0.00$((RANDOM % 3))$((RANDOM % 9 + 1))" -u5
+            done
+        }
+        check() {
+            while ((SECONDS < 15)); do
+                mapfile -t lines 2>/dev/null <"$1" || continue
+                [[ ${#lines[@]} == 2 && ${lines[0]} == "${lines[1]}" ]] || echo "bad: ${lines[*]}"
+            done
+        }
+        for key in "$1"/{1,2,3}; do
+            for value in a bbbb cccccccc dddddddddddddddd; do write "$key" "$value" & done
+            check "$key" & check "$key" &
+        done
+        wait' "$M"
+    assert_success
+    assert_output ""
+}
+
 race_to_cache() {
     in_shell "$1" '
         slow() { echo first; sleep 0.02; echo second; }
@@ -170,16 +196,16 @@ race_to_cache() {
 
 @test "overlapping redirects that read their own file do not wait for each other" {
     enter_fs
-    pids=()
+    writers=()
     for name in a b c; do
         in_background bash -c '{ echo "$1"; : >"$2/$1.began"
             until [ -e "$2/it.go" ]; do sleep 0.01; done; cat key >/dev/null; echo "$1"; } >key' \
             sh "$name" "$T"
-        pids+=("$!")
+        writers+=("$!")
         wait_until test -e "$T/$name.began"
     done
     finish it
-    for pid in "${pids[@]}"; do
+    for pid in "${writers[@]}"; do
         assert_exits 0 "$pid"
     done
     assert_regex "$(xargs <key)" '^(a a|b b|c c)$'
@@ -348,6 +374,21 @@ long_value_wins() {
     finish b
     assert_exits 0 "$second"
     assert_at_once $'b-1\nb-2' cat key
+}
+
+@test "an overtaken redirect that writes through the page cache does not hang the mount" {
+    enter_fs
+    echo old >key
+    exec 7<key # A writer that finds a reader there does not bypass the cache.
+    in_background sh -c 'exec "$@" >key' sh python3 -c 'if True:
+        import os, sys
+        open(sys.argv[1], "w").close()
+        while True:
+            os.pwrite(1, b"x", 1)' "$T/began" 7<&-
+    wait_until test -e "$T/began"
+    exec 7<&-
+    in_background sh -c 'for i in $(seq 300); do echo later >key; done'
+    assert_exits 0 "$!"
 }
 
 @test "a later redirect that runs out of room leaves the earlier one's value" {

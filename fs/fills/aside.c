@@ -5,8 +5,9 @@ static bool may_lock_pages(const struct fs *fs, const struct open_file *file)
 {
     const bool writes_directly = page_cache_is_bypassed(fs, file->node);
 
+    /* One that is aside need not be direct: it may have begun in place, and been overtaken. */
     for (const struct handle *fill = file->fills; fill; fill = fill->next) {
-        if (!fill->is_write_only || !(writes_directly || fill->aside || fill->is_closing))
+        if (!fill->is_write_only || !(fill->is_direct || fill->is_closing))
             return true;
     }
     return file->readers || (file->others && !writes_directly);

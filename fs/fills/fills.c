@@ -131,6 +131,7 @@ int fills_open(fuse_req_t request, struct node *node, int flags, bool goes_aside
 
     struct handle *handle = add_handle(request, file, mode, flags);
     handle->aside = aside;
+    handle->is_direct = info->direct_io;
     info->fh = (uintptr_t)handle;
     return 0;
 }

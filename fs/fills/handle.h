@@ -37,6 +37,7 @@ struct handle {
 
     /* The rest is for fills. */
     bool is_write_only;
+    bool is_direct;  /* It bypasses the page cache, so its writes lock no pages. */
     bool has_failed; /* in its last write */
     bool is_closing; /* Its RELEASE has come, and may be waiting to put its value in place. */
     struct node *aside;

@@ -87,6 +87,7 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
         return;
 
     struct node *node;
+    enum admission admission = ADMITTED;
     int flags = file->flags | O_CREAT;
     int error = users_reserve(request, name) ? -EPERM : fills_reserve(fs);
 
@@ -104,13 +105,20 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
             return;
         }
         flags &= ~O_CREAT;
+
+        /* Its reviver may be writing it still. A reader could keep the directory locked for long.
+         */
+        if (flags & O_TRUNC)
+            admission = fills_admit(request, node, flags, is_retry(request));
+        if (admission == NOT_ADMITTED)
+            return;
     }
     if (error) {
         reply_error(request, error);
         return;
     }
 
-    if (!open_node(request, node, file, flags, false))
+    if (!open_node(request, node, file, flags, admission == ADMITTED_ASIDE))
         return;
     struct fuse_entry_param entry = lease_entry(fs, node);
     if (!(flags & O_CREAT))
