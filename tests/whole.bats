@@ -260,6 +260,19 @@ race_to_cache() {
     finish it
 }
 
+# The shell is held up between the two steps of `> log 2>&1`. On a busy machine it may be too long.
+reads_slowly_opened_log() {
+    local -r log=$1
+    in_background bash -c 'exec >"$1"; sleep 0.04; exec 2>&1; echo line; exec sleep 100' sh "$log"
+    wait_until test -s "$log"
+    [[ $(timeout 3 cat "$log") == line ]]
+}
+
+@test "a log is not taken for a redirect when its shell is slow to get to 2>&1" {
+    enter_fs
+    reads_slowly_opened_log a || reads_slowly_opened_log b || reads_slowly_opened_log c
+}
+
 @test "fill_wait=0 turns waiting off, and frees those who wait" {
     mount_fs
     redirect a

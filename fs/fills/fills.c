@@ -244,15 +244,19 @@ int fills_begin(struct fs *fs)
 /* An unmount can overtake a RELEASE. The store frees the nodes, so only the records go here. */
 static void forsake(struct fs *fs, struct open_file *file)
 {
+    struct handle *const lists[] = {file->fills, file->readers, file->others};
     struct handle *handle;
+    struct handle *next;
 
-    do {
-        handle = file->fills ? file->fills : file->readers;
-        if (!handle)
-            handle = file->others;
-        if (handle->aside)
-            aside_close(fs, handle);
-    } while (!handle_free(fs, handle));
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it supposes a handle to be in two lists. */
+        DL_FOREACH_SAFE (lists[i], handle, next) {
+            if (handle->aside)
+                aside_close(fs, handle);
+            if (handle_free(fs, handle))
+                return;
+        }
+    }
 }
 
 void fills_end(struct fs *fs)

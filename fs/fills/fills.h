@@ -58,23 +58,23 @@ enum admission fills_admit(fuse_req_t request, const struct node *node, int flag
 /* Sets memory aside for the next fills_open. Returns 0 or -ENOMEM. */
 int fills_reserve(struct fs *fs);
 
-/* As store_open, and fills in `file` for the reply. */
+/* As store_open, and fills in `info` for the reply. */
 int fills_open(fuse_req_t request, struct node *node, int flags, bool goes_aside,
-               struct fuse_file_info *file);
+               struct fuse_file_info *info);
 
 /* Replies to the RELEASE and frees the handle, or lets the request wait. */
-void fills_release(fuse_req_t request, const struct fuse_file_info *file);
+void fills_release(fuse_req_t request, const struct fuse_file_info *info);
 
 /* What store_open gave for the handle, and the node that its writes go to. */
-store_handle fills_mode(const struct fuse_file_info *file);
-struct node *fills_target(const struct fuse_file_info *file);
+store_handle fills_mode(const struct fuse_file_info *info);
+struct node *fills_target(const struct fuse_file_info *info);
 
 /* As store_write, through the handle. */
-ssize_t fills_write(struct fs *fs, const struct fuse_file_info *file, const char *data,
+ssize_t fills_write(struct fs *fs, const struct fuse_file_info *info, const char *data,
                     size_t length, off_t offset);
 
 /* Before the handle's data is saved: if that is aside, makes it the file's. */
-void fills_surface(struct fs *fs, const struct fuse_file_info *file);
+void fills_surface(struct fs *fs, const struct fuse_file_info *info);
 
 /* Whether the file is being filled by a process that is still there to finish it. */
 bool fills_is_filling(const struct fs *fs, const struct node *node);

@@ -23,7 +23,8 @@ struct opener {
     pid_t process; /* 0 until it is known */
     bool has_ended;
     bool had_as_output; /* at the last look */
-    bool redirects;     /* Once seen it stays set: a shell moves its output for single commands. */
+    bool redirects;     /* It outlasts the look: a shell moves its output for single commands. */
+    bool is_confirmed;  /* as a redirect, and not a log that was seen before its `2>&1` */
     bool is_settled;    /* It has had its time to turn out to be a redirect. */
 };
 

@@ -56,10 +56,17 @@ static bool note_opener(struct handle *fill, const struct finding *finding, int6
     /* One look could catch the moment of `echo $$ >&9`, in which a lock file is the output too. */
     opener->redirects |= finding->output == OUTPUT_ONLY ||
                          (finding->output == OUTPUT_AND_ELSEWHERE && old.had_as_output);
-    opener->had_as_output = finding->output != NOT_OUTPUT;
+    opener->had_as_output =
+        finding->output == OUTPUT_ONLY || finding->output == OUTPUT_AND_ELSEWHERE;
+
+    /* A look could also fall between the two steps of `> log 2>&1`, so a later one may undo it. */
+    if (finding->output == OUTPUT_AND_ERROR)
+        opener->redirects = false;
+    opener->is_confirmed |= old.redirects && asked_ns >= fill->opened_ns + BRIEF_WAIT;
     opener->is_settled |= opener->redirects || opener->has_ended ||
                           (asked_ns >= fill->opened_ns + BRIEF_WAIT && !opener->had_as_output);
-    return opener->is_settled != old.is_settled || opener->has_ended != old.has_ended;
+    return opener->is_settled != old.is_settled || opener->has_ended != old.has_ended ||
+           opener->redirects != old.redirects;
 }
 
 static void withdraw(struct fills *fills, struct inquiry *inquiry)
@@ -101,7 +108,8 @@ static void answer_next(struct fs *fs)
         .thread = fill->thread,
         .caller = inquiry->caller,
         .may_redirect =
-            fill->is_write_only && fill->mode & HANDLE_STREAMS && !fill->opener.is_settled,
+            fill->is_write_only && fill->mode & HANDLE_STREAMS &&
+            (!fill->opener.is_settled || (fill->opener.redirects && !fill->opener.is_confirmed)),
         .asked_ns = fs->now.boot_ns,
     };
 
@@ -179,8 +187,13 @@ const struct inquiry *inspector_ask(struct fs *fs, struct handle *fill, pid_t ca
 void inspector_drop(struct fs *fs, struct handle *fill)
 {
     withdraw(&fs->fills, &fill->own_inquiry);
-    while (fill->callers_inquiries)
-        inquiry_free(&fs->fills, fill->callers_inquiries);
+    while (fill->callers_inquiries) {
+        struct inquiry *inquiry = fill->callers_inquiries;
+
+        fill->callers_inquiries = inquiry->next_of_handle;
+        withdraw(&fs->fills, inquiry);
+        free(inquiry);
+    }
 }
 
 int inspector_start(struct fs *fs)

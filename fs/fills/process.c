@@ -102,7 +102,7 @@ enum output_use process_output_use(pid_t id, uint64_t inode)
 
         if (numbers[i] != STDOUT_FILENO && other.inode == inode && other.mount == output.mount &&
             (other.flags & O_ACCMODE) != O_RDONLY)
-            return numbers[i] == STDERR_FILENO ? NOT_OUTPUT : OUTPUT_AND_ELSEWHERE;
+            return numbers[i] == STDERR_FILENO ? OUTPUT_AND_ERROR : OUTPUT_AND_ELSEWHERE;
     }
     return count > 0 ? OUTPUT_ONLY : NOT_OUTPUT;
 }

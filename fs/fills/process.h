@@ -24,8 +24,9 @@ bool process_is_older(pid_t id, int64_t boot_ns);
 
 /* How a process has one file, which is given by its inode number, open for writing. */
 enum output_use {
-    NOT_OUTPUT, /* not as its standard output, or as its standard error too */
+    NOT_OUTPUT,
     OUTPUT_ONLY,
+    OUTPUT_AND_ERROR,
     OUTPUT_AND_ELSEWHERE,
 };
 
