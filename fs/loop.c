@@ -58,6 +58,11 @@ static enum served serve_one(struct fs *fs)
         requests_catch_up(fs);
     run_timers(fs);
     fs_unlock(fs);
+
+    /* A client that has just been answered may have been woken on this CPU, and be waiting for it.
+     */
+    if (!received)
+        (void)sched_yield();
     return is_release ? SERVED_A_RELEASE : SERVED_ANOTHER;
 }
 

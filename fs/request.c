@@ -36,8 +36,8 @@ struct kept_request {
 /* The kernel may limit how long a request takes, and aborts the mount if one takes longer. */
 static int64_t longest_safe_wait(void)
 {
-    const int64_t usual_s = system_setting("/proc/sys/fs/fuse/default_request_timeout");
-    const int64_t most_s = system_setting("/proc/sys/fs/fuse/max_request_timeout");
+    const int64_t usual_s = system_parameter("/proc/sys/fs/fuse/default_request_timeout");
+    const int64_t most_s = system_parameter("/proc/sys/fs/fuse/max_request_timeout");
     const int64_t limit_s = usual_s && most_s ? MIN(usual_s, most_s) : MAX(usual_s, most_s);
 
     return limit_s ? limit_s * SECOND / 2 : NEVER;
@@ -46,7 +46,7 @@ static int64_t longest_safe_wait(void)
 int requests_begin(struct fs *fs)
 {
     /* The kernel silently lowers max_background to this for a daemon without CAP_SYS_ADMIN. */
-    const int64_t allowed = system_setting("/sys/module/fuse/parameters/max_user_bgreq");
+    const int64_t allowed = system_parameter("/sys/module/fuse/parameters/max_user_bgreq");
 
     fs->requests = (struct requests){
         .next_check_ns = NEVER,

@@ -25,7 +25,7 @@ static bool read_text(const char *path, char *text, size_t size)
     return length > 0;
 }
 
-int64_t system_setting(const char *path)
+int64_t system_parameter(const char *path)
 {
     char text[32];
     return read_text(path, text, sizeof text) ? strtoll(text, NULL, 10) : 0;

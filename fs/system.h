@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 /* Returns the number in a file, or 0 if this kernel has no such parameter. */
-int64_t system_setting(const char *path);
+int64_t system_parameter(const char *path);
 
 /* Reads as much of /proc/ID/NAME as fits. Returns false if it cannot be read. */
 bool system_read_process(pid_t id, const char *name, char *text, size_t size);

@@ -227,6 +227,20 @@ race_to_cache() {
     assert_output ""
 }
 
+@test "redirects that read each other's files do not wait for ever, but those in a chain do wait" {
+    enter_fs
+    assert_at_once "" sh -c 'touch a b c; for pair in "a b" "b c" "c a"; do
+        set -- $pair; { sleep 0.1; cat "$1"; } | wc >"$2" & done; wait'
+
+    redirect first a
+    in_background sh -c 'exec cat a >b'
+    wait_until is_opening "$!"
+    start_reader cat b
+    let_pass 1000
+    finish first
+    assert_read first-1 first-2
+}
+
 @test "a job that the writer's shell had started before does wait" {
     mount_fs
     in_background bash -c '

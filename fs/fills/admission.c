@@ -39,7 +39,8 @@ static void wait_until(struct opening *opening, int64_t until_ns)
 /* Returns null, and makes the open wait, if the answer is not in yet. */
 static const struct inquiry *await_answer(struct opening *opening, struct handle *fill)
 {
-    const struct inquiry *inquiry = inspector_ask(opening->fs, fill, opening->thread, true);
+    const struct inquiry *inquiry =
+        inspector_ask(opening->fs, fill, opening->thread, ASKED_BY_WAITER);
 
     if (inquiry && inquiry->is_answered)
         return inquiry;
@@ -60,7 +61,8 @@ static void judge_reader(struct opening *opening, struct handle *redirect)
         return;
 
     if (fs->now.boot_ns < handle_long_end(fs, redirect)) {
-        const struct inquiry *inquiry = inspector_ask(fs, redirect, opening->thread, false);
+        const struct inquiry *inquiry =
+            inspector_ask(fs, redirect, opening->thread, ASKED_BY_READER);
         if (inquiry && inquiry->is_related)
             opening->meets_own_redirect = true;
         else if (!redirect->aside)
@@ -112,8 +114,8 @@ static void judge(struct opening *opening, struct handle *fill, bool waits_brief
     const struct opener *opener = &fill->opener;
 
     /* Its writer has moved on, and whatever anybody does next must come after its value. */
-    if (fill->is_closing) {
-        wait_until(opening, fs->now.boot_ns + BRIEF_WAIT);
+    if (fill->closed_ns) {
+        wait_until(opening, MIN(fs->now.boot_ns + BRIEF_WAIT, fill->closed_ns + PATIENCE));
         return;
     }
     if (!(opening->reads || opening->truncates) || !(fill->mode & HANDLE_STREAMS) ||

@@ -7,7 +7,7 @@ static bool may_lock_pages(const struct fs *fs, const struct open_file *file)
 
     /* One that is aside need not be direct: it may have begun in place, and been overtaken. */
     for (const struct handle *fill = file->fills; fill; fill = fill->next) {
-        if (!fill->is_write_only || !(fill->is_direct || fill->is_closing))
+        if (!fill->is_write_only || !(fill->is_direct || fill->closed_ns))
             return true;
     }
     return file->readers || (file->others && !writes_directly);
@@ -34,7 +34,7 @@ bool aside_delay_close(fuse_req_t request, struct handle *handle)
 
     /* Readers with O_NONBLOCK do not queue behind a close, and could put it off for ever. */
     const int64_t until_ns =
-        MIN(open_file_read_until(fs, handle->file, 0), request_state(fs)->arrived_ns + BRIEF_WAIT);
+        MIN(open_file_read_until(fs, handle->file, 0), handle->closed_ns + BRIEF_WAIT);
 
     if (until_ns <= fs->now.boot_ns)
         return false;

@@ -167,7 +167,7 @@ void fills_release(fuse_req_t request, const struct fuse_file_info *info)
     const store_handle mode = handle->mode;
     const bool has_had_aside = file->has_had_aside;
 
-    handle->is_closing = true;
+    handle->closed_ns = request_state(fs)->arrived_ns;
     if (aside_delay_close(request, handle))
         return;
     /* Reply first: until then the kernel keeps the inode, and could not be made to drop it. */

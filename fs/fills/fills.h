@@ -8,7 +8,8 @@
  *   admission.c   decides whether an open goes ahead, waits, or writes aside
  *   aside.c       keeps the value of a later redirect apart until it closes
  *   watch.c       looks at lasting fills now and then, and starts the TTL of stalled ones
- *   inspector.c   the thread that reads /proc for those two, with process.c and relation.c
+ *   deadlock.c    finds redirects that wait for each other's ends
+ *   inspector.c   the thread that reads /proc for those, with process.c and relation.c
  */
 #pragma once
 

@@ -13,6 +13,7 @@ struct inquiry {
     bool is_queued;
     bool is_answered;
     bool is_awaited; /* The caller waits for the answer, whatever that is. */
+    bool is_reading; /* The caller waits for the end of the fill, unless it is related. */
     bool is_related; /* The fill may be waiting for the caller: see relation.h. */
     struct inquiry *prev, *next;
     struct inquiry *next_of_handle;
@@ -38,9 +39,9 @@ struct handle {
 
     /* The rest is for fills. */
     bool is_write_only;
-    bool is_direct;  /* It bypasses the page cache, so its writes lock no pages. */
-    bool has_failed; /* in its last write */
-    bool is_closing; /* Its RELEASE has come, and may be waiting to put its value in place. */
+    bool is_direct;    /* It bypasses the page cache, so its writes lock no pages. */
+    bool has_failed;   /* in its last write */
+    int64_t closed_ns; /* when its RELEASE came, which may wait to put its value in place; or 0 */
     struct node *aside;
     struct opener opener;
     struct inquiry own_inquiry;

@@ -89,7 +89,7 @@ static bool note_caller(struct fills *fills, struct inquiry *inquiry, const stru
 {
     const bool is_news = finding->is_related || (inquiry->is_awaited && !inquiry->is_answered);
 
-    inquiry->is_related = finding->is_related;
+    inquiry->is_related |= finding->is_related;
     if (finding->has_caller_ended && inquiry->is_answered)
         inquiry_free(fills, inquiry);
     else
@@ -153,7 +153,12 @@ static void submit(struct fills *fills, struct inquiry *inquiry)
     if (inquiry->is_queued)
         return;
     inquiry->is_queued = true;
-    DL_APPEND(fills->inquiries, inquiry);
+
+    /* A crowd of readers must not delay the look that tells a new redirect in time. */
+    if (inquiry->caller == 0 && !inquiry->handle->opener.is_settled)
+        DL_PREPEND(fills->inquiries, inquiry);
+    else
+        DL_APPEND(fills->inquiries, inquiry);
     wake(fills);
 }
 
@@ -163,16 +168,24 @@ void inspector_look(struct fs *fs, struct handle *fill)
 
     /* A pipeline may have been only half set up at the last look. */
     for (struct inquiry *each = fill->callers_inquiries; each; each = each->next_of_handle) {
-        if (!each->is_related)
+        if (!each->is_related && (each->is_reading || each->is_awaited))
             submit(&fs->fills, each);
     }
 }
 
-const struct inquiry *inspector_ask(struct fs *fs, struct handle *fill, pid_t caller, bool awaited)
+struct inquiry *inspector_find(const struct handle *fill, pid_t caller)
 {
     struct inquiry *inquiry;
 
     LL_SEARCH_SCALAR2(fill->callers_inquiries, inquiry, caller, caller, next_of_handle);
+    return inquiry;
+}
+
+const struct inquiry *inspector_ask(struct fs *fs, struct handle *fill, pid_t caller,
+                                    enum asker asker)
+{
+    struct inquiry *inquiry = inspector_find(fill, caller);
+
     if (!inquiry) {
         if (!(inquiry = malloc(sizeof *inquiry)))
             return NULL;
@@ -180,7 +193,8 @@ const struct inquiry *inspector_ask(struct fs *fs, struct handle *fill, pid_t ca
         LL_PREPEND2(fill->callers_inquiries, inquiry, next_of_handle);
         submit(&fs->fills, inquiry);
     }
-    inquiry->is_awaited |= awaited;
+    inquiry->is_awaited |= asker == ASKED_BY_WAITER;
+    inquiry->is_reading |= asker == ASKED_BY_READER;
     return inquiry;
 }
 

@@ -61,7 +61,7 @@ static void pipes_add_all(struct pipes *to, const struct pipes *from)
  */
 static void add_stages_between(pid_t first, pid_t last, struct pipes *upstream)
 {
-    const pid_t wrap = (pid_t)system_setting("/proc/sys/kernel/pid_max");
+    const pid_t wrap = (pid_t)system_parameter("/proc/sys/kernel/pid_max");
     const pid_t distance = last > first ? last - first : last + wrap - first;
     struct pipes reads;
     struct pipes writes;

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "fs/fills/aside.h"
+#include "fs/fills/deadlock.h"
 #include "fs/fills/inspector.h"
 
 /* A fill that has been silent for this long no longer keeps the TTL from starting. */
@@ -43,6 +44,11 @@ void watch_end(struct fs *fs, struct handle *fill)
     if (!fill->opener.has_ended)
         fill->file->written_ns = fs->now.boot_ns;
     unschedule(fs, fill);
+}
+
+struct handle *watch_lasting(const struct fs *fs)
+{
+    return fs->fills.watched[LAST_STAGE];
 }
 
 static bool has_living_opener(const struct open_file *file)
@@ -102,9 +108,11 @@ static bool is_worth_inspecting(const struct fs *fs, const struct handle *fill)
  */
 static void look_at(struct fs *fs, struct handle *fill)
 {
-    if (fill->aside && !fill->is_closing && is_log(fs, fill))
+    if (fill->aside && !fill->closed_ns && is_log(fs, fill))
         aside_surface(fs, fill);
     start_ttl_if_stalled(fs, fill->file);
+    if (fill->stage == LAST_STAGE && fs->now.boot_ns < handle_long_end(fs, fill))
+        deadlock_check(fs, fill);
     if (is_worth_inspecting(fs, fill))
         inspector_look(fs, fill);
 }

@@ -12,5 +12,8 @@
 void watch_begin(struct fs *fs, struct handle *fill);
 void watch_end(struct fs *fs, struct handle *fill);
 
+/* The fills that have had their first looks, linked by `next_watched`. */
+struct handle *watch_lasting(const struct fs *fs);
+
 /* Just before any write to the file. */
 void watch_note_write(struct fs *fs, struct open_file *file);

@@ -106,7 +106,9 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
         }
         flags &= ~O_CREAT;
 
-        /* Its reviver may be writing it still. A reader could keep the directory locked for long.
+        /*
+         * Whoever revived it may still be writing, so a writer takes its turn. A reader does not:
+         * the directory is locked during a CREATE, and its wait could be long.
          */
         if (flags & O_TRUNC)
             admission = fills_admit(request, node, flags, is_retry(request));
