@@ -8,12 +8,20 @@
 /* Dropping the cached pages of a larger value than this is too slow to do under the lock. */
 #define MOST_QUICK_BYTES (256 * 1024)
 
+/*
+ * The pages of a huge value are dropped in parts, so that the reaper's other jobs get their turns.
+ * The parts of a sparse one must be larger, or they could number billions.
+ */
+#define PART_BYTES        (UINT64_C(4) << 20)
+#define PART_MOST_DIVISOR 1024
+
 /* FUSE_NOTIFY_PRUNE, from Linux 6.18, which older headers and libfuse lack. */
 #define NOTIFY_PRUNE 9
 
 struct large_notice {
     struct large_notice *next;
     uint64_t id;
+    uint64_t left_bytes; /* whose pages have not been dropped yet */
 };
 
 /* A failure means that the kernel has dropped the inode already, or the mount is going. */
@@ -65,6 +73,9 @@ void notify_end(struct fs *fs)
 
 void notify_send(const struct fs *fs, const struct notices *notices)
 {
+    if (notices->part_length > 0)
+        (void)fuse_lowlevel_notify_inval_inode(fs->session, notices->part_id, notices->part_offset,
+                                               notices->part_length);
     for (uint32_t i = 0; i < notices->count; i++) {
         if (notices->invalidates[i])
             invalidate(fs, notices->ids[i], true);
@@ -106,6 +117,7 @@ static bool add_large_notice(struct fs *fs, const struct node *node)
     if (!notice)
         return false;
     notice->id = node_id(node);
+    notice->left_bytes = node_size(node);
     LL_PREPEND(fs->notify.large, notice);
     notify_invalidate_attributes(fs, node);
     return true;
@@ -135,7 +147,7 @@ void notify_begin_collecting(struct fs *fs)
 
 bool notify_has_collected_enough(const struct fs *fs)
 {
-    return fs->notify.pending.count >= NOTICE_BATCH / 2;
+    return fs->notify.pending.count >= NOTICE_BATCH / 2 || fs->notify.pending.part_length > 0;
 }
 
 struct notices notify_end_collecting(struct fs *fs)
@@ -143,6 +155,7 @@ struct notices notify_end_collecting(struct fs *fs)
     const struct notices collected = fs->notify.pending;
 
     fs->notify.pending.count = 0;
+    fs->notify.pending.part_length = 0;
     fs->notify.is_collecting = false;
     return collected;
 }
@@ -157,6 +170,16 @@ bool notify_collect_large(struct fs *fs)
     struct large_notice *notice = fs->notify.large;
     if (!notice)
         return false;
+    if (notice->left_bytes > PART_BYTES) {
+        const uint64_t length = MAX(PART_BYTES, notice->left_bytes / PART_MOST_DIVISOR);
+        struct notices *pending = &fs->notify.pending;
+
+        notice->left_bytes -= length;
+        pending->part_id = notice->id;
+        pending->part_offset = (off_t)notice->left_bytes;
+        pending->part_length = (off_t)length;
+        return true;
+    }
     add_notice(fs, notice->id, true);
     fs->notify.large = notice->next;
     free(notice);

@@ -13,6 +13,11 @@ struct notices {
     uint64_t ids[NOTICE_BATCH];
     bool invalidates[NOTICE_BATCH]; /* Its attributes and pages must be dropped first. */
     uint32_t count;
+
+    /* One part of a large value, whose pages are dropped ahead of the rest; or a length of 0. */
+    uint64_t part_id;
+    off_t part_offset;
+    off_t part_length;
 };
 
 struct notify {

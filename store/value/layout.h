@@ -12,7 +12,7 @@
 #include "store/value/value.h"
 
 /* How many extents one step frees or moves: about a millisecond's work at most. */
-#define STEP_EXTENTS 128
+#define STEP_EXTENTS 64
 
 static inline size_t length_of(struct range range)
 {

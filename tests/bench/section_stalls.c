@@ -3,6 +3,12 @@
 
 #define KEYS_AT_ONCE scaled(200000)
 
+/*
+ * A virtual machine may hand freed memory back to its host two seconds later, and stall for tens of
+ * milliseconds as it does. What the last case freed must not count against the next.
+ */
+#define SETTLING_S 5
+
 /* Fills the directory d with keys that are dead, but that nothing has removed yet. */
 static void make_dead_keys(const struct peer *peer)
 {
@@ -71,6 +77,7 @@ void section_stalls(void)
         peer_start(&peer);
         if (stall->prepare)
             stall->prepare(&peer);
+        sleep_s(SETTLING_S);
         struct bystander *bystander = bystander_start(&peer);
         process_run("cd %s && %s", peer.path, stall->command);
         sleep_s(LEASE_S); /* Giving the memory back is part of it. */
