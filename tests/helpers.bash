@@ -9,6 +9,10 @@ bats_load_library bats-assert
 ROOT=$(realpath "${BASH_SOURCE[0]%/*}/..")
 BUILD=${BUILD:-$ROOT/build}
 
+is_sanitized() {
+    grep -qE '__(asan|tsan)_init' "$BUILD/ttlfs"
+}
+
 setup() {
     # Not bats's own directory: tests that drop root must be able to reach this one.
     T=$(mktemp -d "${TMPDIR:-/tmp}/ttlfs-test.XXXXXX")

@@ -10,11 +10,7 @@ SYSTEM_PATH=/usr/local/bin:/usr/bin:/bin
 
 PAGES=(ttlfs.1 ttlfs.5 mount.ttlfs.8)
 
-# Whether the programs under test were built with the sanitizers, which change nothing here.
-is_sanitized() {
-    grep -q __asan_init "$BUILD/ttlfs"
-}
-
+# The clone's build takes no sanitizers, so a sanitized run would only repeat the plain one.
 setup_file() {
     unset MAKEFLAGS MAKELEVEL ASAN PREFIX DESTDIR
     if [[ -e $ROOT/.git ]] && ! is_sanitized; then

@@ -4,8 +4,11 @@
 load helpers
 load watching
 
-setup_file() {
-    [[ ${BUILD:-} != *san ]] || skip "a sanitizer's shadow memory is too large to search"
+# enter_searchable_fs [OPTIONS]: sets $daemon too.
+enter_searchable_fs() {
+    ! is_sanitized || skip "a sanitizer's shadow memory is too large to search"
+    enter_fs "${1-}"
+    daemon=$(counter pid)
 }
 
 # is_in_memory TEXT
@@ -20,8 +23,7 @@ is_wiped() {
 }
 
 secrets_are_wiped() {
-    enter_fs "$1"
-    daemon=$(counter pid)
+    enter_searchable_fs "$1"
     for size in 1 100 5000 20000 70000 3000000; do
         yes s3cr3t-value | head -c "$((size + 13))" | tee "expired-$size" "cut-$size" >"replaced-$size"
     done
@@ -52,8 +54,7 @@ secrets_are_wiped() {
 }
 
 @test "the name of a directory that expired with keys in it is wiped" {
-    enter_fs
-    daemon=$(counter pid)
+    enter_searchable_fs
     mkdir s3cr3t-directory
     touch s3cr3t-directory/key
     set_expires +10ms s3cr3t-directory
@@ -61,8 +62,7 @@ secrets_are_wiped() {
 }
 
 @test "a name is wiped once its events have been read" {
-    enter_fs
-    daemon=$(counter pid)
+    enter_searchable_fs
     follow ttlfs events
     touch "$(printf %0200d 0)-s3cr3t"
     rm ./*-s3cr3t
@@ -72,8 +72,7 @@ secrets_are_wiped() {
 }
 
 @test "a name is wiped when a reader of events leaves it unread" {
-    enter_fs
-    daemon=$(counter pid)
+    enter_searchable_fs
     exec 7<.ttlfs/events
     touch s3cr3t-name
     rm s3cr3t-name

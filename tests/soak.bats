@@ -44,12 +44,8 @@ resident_kib() {
     awk '/^RssAnon/ { print $2 }' "/proc/$1/status"
 }
 
-# A sanitizer keeps freed memory for itself.
-is_sanitized() {
-    [[ $BUILD == *san ]]
-}
-
-# soak_under OPTIONS: the first part warms the daemon up, and the second must not make it grow.
+# soak_under OPTIONS: the first part warms the daemon up, and the second must not make it grow,
+# except under a sanitizer, which keeps freed memory for itself.
 soak_under() {
     local pid used open resident
     mount_fs "size=512K,ttl=15ms,$1"
