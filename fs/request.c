@@ -1,5 +1,6 @@
 #include "fs/request.h"
 
+#include <errno.h>
 #include <linux/fuse.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -111,8 +112,25 @@ static struct kept_request *copy_of(const struct kept_request *request)
     return copy;
 }
 
+/* FUSE_STATX, which older kernel headers lack. */
+#define OPCODE_STATX 52
+
+/*
+ * The kernel sends this only for a birth time, which we do not keep, and uses GETATTR once it is
+ * refused. Some builds of libfuse 3.18 never reply to it, which would hang `stat`.
+ */
+static void refuse_statx(const struct fs *fs, const struct fuse_in_header *header)
+{
+    const struct fuse_out_header reply = {
+        .len = sizeof reply, .error = -ENOSYS, .unique = header->unique};
+
+    /* This fails only if nobody waits for the reply any more. */
+    (void)!write(fuse_session_fd(fs->session), &reply, sizeof reply);
+}
+
 static void dispatch(struct fs *fs, struct kept_request *request)
 {
+    const struct fuse_in_header *header = request->message.mem;
     const struct counters *counters = store_counters(fs->store);
     const uint64_t evicted = counters->evicted;
 
@@ -122,6 +140,8 @@ static void dispatch(struct fs *fs, struct kept_request *request)
     store_begin_turn(fs->store, TURN);
     if (request->finish)
         request->finish(request->delayed, request->message.mem);
+    else if (header->opcode == OPCODE_STATX)
+        refuse_statx(fs, header);
     else
         fuse_session_process_buf(fs->session, &request->message);
     fs->requests.current = NULL;
