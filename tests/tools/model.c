@@ -2,6 +2,9 @@
  * model DIR SEED STEPS: random calls on a few keys with TTLs, on an empty allkeys-lru mount of
  * 256K. After each, the keys that are there must be those of a model, with its bytes: none dead,
  * none gone early, and none evicted out of turn or for nothing.
+ *
+ * How many keys expire in so many calls depends on the machine's speed. So it takes up to a hundred
+ * times as many steps, until it has seen enough expiries and evictions.
  */
 #include <dirent.h>
 #include <sys/statfs.h>
@@ -12,6 +15,7 @@
 #define SIZE_BYTES (256 << 10)
 #define MOST_BYTES 60000
 #define NO_TTL     INT64_MAX
+#define ENOUGH     10
 
 /* The daemon reads its clock at some time during a call, so a deadline is known only as a span. */
 static struct key {
@@ -196,7 +200,10 @@ int main(int argc, char **argv)
         errx(EXIT_FAILURE, "usage: model DIR SEED STEPS");
     MUST(chdir(argv[1]));
     dice = (uint64_t)number(argv[2]) << 40;
-    for (int steps = number(argv[3]); steps > 0; steps--) {
+    const int64_t steps = number(argv[3]);
+    for (int64_t step = 0;
+         step < steps || (step < 100 * steps && (expiries < ENOUGH || evictions < ENOUGH));
+         step++) {
         void (*const call)(struct key *) = calls[below(COUNT_OF(calls))];
 
         call_start_ns = now_ns(CLOCK_BOOTTIME);
