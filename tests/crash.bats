@@ -297,7 +297,7 @@ overwrite_text() {
 
 @test "a file of a newer format is refused, even if only its log says so" {
     make_database
-    sqlite3 db '.dbconfig no_ckpt_on_close on' 'PRAGMA user_version = 2'
+    sqlite3 db '.dbconfig no_ckpt_on_close on' 'PRAGMA user_version = 3'
     [[ -s db-wal ]]
     assert_file_refused "newer ttlfs"
     sqlite3 db 'PRAGMA wal_checkpoint'

@@ -104,11 +104,21 @@ static int create_tables(const struct persist *persist)
     return error;
 }
 
+/* Prepares the statements from `first` up to, but not including, `end`. */
+static int prepare(struct persist *persist, enum statement first, enum statement end)
+{
+    int error = 0;
+
+    for (size_t i = first; i < end && !error; i++)
+        error = error_for(sqlite3_prepare_v2(persist->database, statement_forms[i].sql, -1,
+                                             &persist->statements[i], NULL));
+    return error;
+}
+
 static int set_up(struct persist *persist)
 {
     const char *vfs = wiping_memory_set_up() == SQLITE_OK ? wiping_vfs() : NULL;
     char pragmas[sizeof PRAGMAS + 32];
-    int64_t version = 0;
 
     snprintf(pragmas, sizeof pragmas, PRAGMAS, PAGE_BYTES, MOST_PAGES);
     if (!vfs)
@@ -126,16 +136,16 @@ static int set_up(struct persist *persist)
     /* The version is checked again, since the log may have one that the header does not show yet.
      */
     if (!error)
-        error = ask(persist, "PRAGMA user_version", &version);
-    if (!error && version > FORMAT_VERSION)
+        error = ask(persist, "PRAGMA user_version", &persist->version);
+    if (!error && persist->version > FORMAT_VERSION)
         return TOO_NEW;
-    if (!error && version != FORMAT_VERSION)
+    if (!error && persist->version < 1) {
         error = lseek(persist->file, 0, SEEK_END) == 0 ? create_tables(persist) : DAMAGED;
-
-    for (size_t i = 0; i < STATEMENTS && !error; i++)
-        error = error_for(sqlite3_prepare_v2(persist->database, statement_forms[i].sql, -1,
-                                             &persist->statements[i], NULL));
-    return error;
+        persist->version = FORMAT_VERSION;
+    }
+    if (error)
+        return error;
+    return prepare(persist, GET_MOUNT, STATEMENTS);
 }
 
 int persist_open(const char *path, const struct watcher *watcher, struct persist **opened)
@@ -161,6 +171,12 @@ int persist_accept(struct persist *persist)
     int error = lock_make_private(persist);
     if (!error)
         error = execute(persist, "PRAGMA journal_mode = WAL");
+
+    /* Migrating waits until now, so that a database that is refused is left as it was. */
+    if (!error && persist->version < FORMAT_VERSION)
+        error = execute(persist, schema_migration);
+    if (!error)
+        error = prepare(persist, PUT_MOUNT, GET_MOUNT);
 
     persist->is_accepted = persist->has_leftovers = !error;
     return error;
@@ -197,15 +213,17 @@ static int run(const struct persist *persist, enum statement statement, const st
     int result = SQLITE_OK;
     int column = 1;
 
-    for (int i = 0; i < form->numbers; i++)
+    for (int i = 0; i < form->numbers - form->added; i++)
         result |= sqlite3_bind_int64(prepared, column++, row->numbers[i]);
     for (int i = 0; i < form->blobs; i++)
         result |= sqlite3_bind_blob64(prepared, column++, row->blobs[i].data, row->blobs[i].length,
                                       SQLITE_STATIC);
     if (form->blobs)
-        result |= sqlite3_bind_int64(prepared, column, row_checksum(statement, row));
+        result |= sqlite3_bind_int64(prepared, column++, row_checksum(statement, row));
+    for (int i = form->numbers - form->added; i < form->numbers; i++)
+        result |= sqlite3_bind_int64(prepared, column++, row->numbers[i]);
     if (statement == PUT_CHUNK || statement == PUT_ATTRIBUTE)
-        result |= sqlite3_bind_zeroblob(prepared, column + 1, wiping_padding(row));
+        result |= sqlite3_bind_zeroblob(prepared, column, wiping_padding(row));
 
     if (result == SQLITE_OK)
         result = sqlite3_step(prepared);
@@ -315,7 +333,7 @@ static int check_schema(const struct persist *persist)
 {
     char *sql = sqlite3_mprintf("SELECT instr(group_concat(sql || ';', ''), %Q) IS 1"
                                 " FROM sqlite_schema",
-                                schema_creation);
+                                persist->version == 1 ? schema_of_format_1 : schema_creation);
     int64_t is_ours = 0;
     const int error = sql ? ask(persist, sql, &is_ours) : -ENOMEM;
 
@@ -360,7 +378,7 @@ int database_next(const struct persist *persist, enum statement statement, struc
         sqlite3_reset(prepared);
         return error;
     }
-    for (int i = 0; i < form->numbers; i++)
+    for (int i = 0; i < form->numbers - form->added; i++)
         row->numbers[i] = sqlite3_column_int64(prepared, column++);
     for (int i = 0; i < form->blobs; i++, column++) {
         row->blobs[i].data = sqlite3_column_blob(prepared, column) ?: "";
@@ -368,5 +386,9 @@ int database_next(const struct persist *persist, enum statement statement, struc
     }
     if (sqlite3_errcode(persist->database) == SQLITE_NOMEM)
         return -ENOMEM;
-    return sqlite3_column_int64(prepared, column) == row_checksum(statement, row) ? 1 : DAMAGED;
+
+    const int64_t checksum = sqlite3_column_int64(prepared, column++);
+    for (int i = form->numbers - form->added; i < form->numbers; i++)
+        row->numbers[i] = persist->version == 1 ? 0 : sqlite3_column_int64(prepared, column++);
+    return checksum == row_checksum(statement, row) ? 1 : DAMAGED;
 }

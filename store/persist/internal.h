@@ -37,6 +37,7 @@ struct persist {
     char *path;
     int file; /* for our locks. It stays open, because closing it would drop SQLite's too. */
     bool was_made, had_log, is_accepted;
+    int64_t version; /* of the format that the file is in */
     enum log_state log_state;
     sqlite3 *database;
     sqlite3_stmt *statements[STATEMENTS];

@@ -1,6 +1,7 @@
 /*
  * The database's tables, and the statements on them. Each takes or gives some integers and then
- * some blobs. A row then has a checksum of those, since SQLite keeps none.
+ * some blobs. A row then has a checksum of those, since SQLite keeps none. The integers that format
+ * 2 added to a node's row come last, after the checksum, and read as 0 in a row of format 1.
  *
  * All that is here is the stored format. Changing it takes a new version, and a migration.
  */
@@ -11,7 +12,7 @@
 #include <stdint.h>
 
 #define APPLICATION_ID 0x74746c66 /* "ttlf" */
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 /* A value of up to this many bytes, without holes, lies in its node's row. */
 #define MOST_INLINE_BYTES 1024
@@ -56,6 +57,8 @@ enum node_column {
     NODE_FLAGS,
     NODE_RANK,
     NODE_PARTS,
+    NODE_COST, /* From here on, added by format 2. */
+    NODE_FILE,
     NODE_NUMBERS,
 };
 
@@ -113,10 +116,13 @@ struct statement_form {
     const char *sql;
     int numbers;
     int blobs; /* and if there are any, a checksum */
+    int added; /* how many of the numbers, the last, come after the checksum */
 };
 
 extern const struct statement_form statement_forms[STATEMENTS];
 extern const char schema_creation[];
+extern const char schema_of_format_1[];
+extern const char schema_migration[]; /* from format 1, which rewrites no row */
 extern const char schema_emptying[];
 
 int64_t row_checksum(enum statement statement, const struct row *row);
