@@ -13,12 +13,19 @@
 #define ATTRIBUTE_EXPIRES "user.expires"
 #define ATTRIBUTE_IDLE    "user.idle"
 #define ATTRIBUTE_PIN     "user.pin"
+#define ATTRIBUTE_SIZE    "user.size"
+#define ATTRIBUTE_POLICY  "user.policy"
+#define ATTRIBUTE_UNIT    "user.unit"
 
 /* Read-only: it reads as "1" while a fill of the file is in progress, and else gives ENODATA. */
 #define ATTRIBUTE_FILLING "user.ttlfs.filling"
 
 #define CONTROL_NAME         ".ttlfs"
 #define CONTROL_STAGING_NAME "tmp"
+#define CONTROL_BUDGETS_NAME "budgets"
+
+/* A staged file whose name ends in this and a directory's inode number uses that one's budget. */
+#define STAGED_FOR '@'
 
 /* Empty files for the command to lock: one for all, and this and a uid for each user. */
 #define CONTROL_LOCK_NAME "lock"
@@ -63,8 +70,8 @@ enum cause {
 
 extern const char *const cause_names[];
 
-/* The counters in `stats`, declared once: X(name, kind, meaning). */
-#define STORE_COUNTERS(X)                                                                          \
+/* The counters in `stats`, declared once: X(name, kind, meaning). Each budget has these. */
+#define BUDGET_COUNTERS(X)                                                                         \
     X(size_bytes, gauge, "The size limit")                                                         \
     X(used_bytes, gauge, "Memory held for files")                                                  \
     X(keys, gauge, "Keys held, dead or alive")                                                     \
@@ -74,7 +81,10 @@ extern const char *const cause_names[];
     X(expired_lazy, counter, "Dead keys removed on access, or for their room")                     \
     X(expired_active, counter, "Dead keys removed by the background thread")                       \
     X(evicted, counter, "Live keys removed by the policy")                                         \
-    X(rejected, counter, "Requests refused for lack of room")                                      \
+    X(rejected, counter, "Requests refused for lack of room")
+
+#define STORE_COUNTERS(X)                                                                          \
+    BUDGET_COUNTERS(X)                                                                             \
     X(sample_rounds, counter, "Rounds of sampling for dead keys")
 
 /* Only under persist=. */

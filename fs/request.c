@@ -131,8 +131,7 @@ static void refuse_statx(const struct fs *fs, const struct fuse_in_header *heade
 static void dispatch(struct fs *fs, struct kept_request *request)
 {
     const struct fuse_in_header *header = request->message.mem;
-    const struct counters *counters = store_counters(fs->store);
-    const uint64_t evicted = counters->evicted;
+    const uint64_t evicted = store_evictions(fs->store);
 
     request->queue = NULL;
     fs->requests.current = request;
@@ -146,7 +145,7 @@ static void dispatch(struct fs *fs, struct kept_request *request)
         fuse_session_process_buf(fs->session, &request->message);
     fs->requests.current = NULL;
 
-    memory_keep_pace(fs, counters->evicted - evicted);
+    memory_keep_pace(fs, store_evictions(fs->store) - evicted);
     events_deliver(fs);
 }
 

@@ -79,7 +79,7 @@ struct node_image export_image(const struct store *store, const struct node *nod
         .ctime_ns = node->ctime_ns,
         .deadline_ns = lifetime_fixed(store, node),
         .closed_ns = NEVER,
-        .rank = node->rank,
+        .rank = node_is_unit(node) ? store->now.boot_ns : node->rank,
         .owns_ttl = node->source == FROM_OWN_TTL,
         .owns_date = node->source == FROM_OWN_DATE,
     };
@@ -89,6 +89,33 @@ struct node_image export_image(const struct store *store, const struct node *nod
     else
         export_key(store, node, &image);
     return image;
+}
+
+bool export_group(const struct store *store, const struct node *node, struct group_image *image)
+{
+    const struct group *group = group_of(node);
+
+    if (!group || !node_links(node))
+        return false;
+    *image = (struct group_image){
+        .unit_depth = group->unit_depth,
+        .policy = group->policy,
+        .size_bytes = budget_saved_size(store, node),
+        .is_unit = group->is_unit,
+    };
+    if (image->size_bytes)
+        image->ranked_by = policy_export(group->budget, &image->policy_state);
+    if (group->is_unit) {
+        const struct unit *unit = &group->unit;
+
+        image->is_partial = unit->built_ns || unit->unsaved || unit->doomed_ns != NEVER;
+        image->rank = node->rank;
+        image->ttl_ns = unit->ttl_ns;
+        image->filled_ns = unit->fills ? store->now.boot_ns : unit->filled_ns;
+        image->idle_ns = unit->idle_ns;
+        image->closed_ns = unit->opens ? store->now.boot_ns : unit->closed_ns;
+    }
+    return true;
 }
 
 const char *export_name(const struct node *node, uint32_t index, uint32_t *parent_slot)
@@ -138,6 +165,8 @@ bool export_is_unopened(const struct node *node)
 
 bool export_is_sliding(const struct node *node)
 {
+    if (node_is_unit(node))
+        return unit_deadline(node, 0) != unit_deadline(node, NEVER);
     return node->opens && (node->paused || lifetime_idle(node) != NEVER);
 }
 
@@ -154,6 +183,24 @@ uint64_t export_cost(const struct node *node)
 uint64_t export_lists_cost(const struct node *node)
 {
     return node->has_extras ? node->extras->cost : 0;
+}
+
+bool export_has_room(struct store *store, const struct node *node, uint64_t bytes)
+{
+    return bytes <= store_report_budget(store, node).room_bytes;
+}
+
+void export_note_unsaved(struct store *store, const struct node *node, bool is_unsaved)
+{
+    unit_note_unsaved(store, node, is_unsaved);
+}
+
+void export_finish_units(struct store *store)
+{
+    while (groups_update_next(store) > 0)
+        continue;
+    while (unit_finish_next(store, NEVER))
+        continue;
 }
 
 void export_lapse_fill(struct store *store, struct node *node)

@@ -46,7 +46,7 @@ int import_node(struct import *import, const struct node_image *image, struct no
         !is_known_type(image->mode) || image->size > INT64_MAX)
         return IMPORT_INVALID;
     import->is_oversize = false;
-    *node = node_new(store, &spec, 0);
+    *node = node_new(store, &store->budget, &spec, 0);
     if (!*node)
         return -ENOMEM;
     if (!S_ISDIR(image->mode) && image->idle_ns != NEVER && !extras_attach(store, *node))
@@ -159,25 +159,108 @@ void import_finish_directory(struct import *import, struct node *node)
     node_reindex_or_free(import->store, node); /* Its hold keeps it. */
 }
 
-void import_end_directories(struct import *import)
+int import_group(struct import *import, struct node *node, const struct group_image *image)
 {
-    import->directory_bytes = budget_usage(&import->store->budget);
+    struct store *store = import->store;
+    const int64_t least_depth = node->id == STORE_ROOT_ID && image->unit_depth == 0 ? 1 : -1;
+
+    if (!node_links(node) || image->unit_depth < least_depth ||
+        image->unit_depth > STORE_MOST_DEPTH || (image->size_bytes && node->id == STORE_ROOT_ID))
+        return IMPORT_INVALID;
+    if (!group_attach(store, node))
+        return -ENOMEM;
+    import->group_bytes += group_cost();
+    group_of(node)->unit_depth = (int16_t)image->unit_depth;
+    group_of(node)->policy = image->policy;
+    if (!image->size_bytes || expire_is_gone(store, node))
+        return 0;
+
+    const int error = budget_import(store, node, image->size_bytes);
+    if (error)
+        return error == -ENOMEM ? error : IMPORT_INVALID;
+    policy_import(group_of(node)->budget, image->ranked_by, &image->policy_state);
+    return 0;
 }
 
-/* Evicts until the keys so far fit in the size. The latest goes first if it can never fit. */
+/* Puts every directory in its groups. They come in no order, so each may stir those below it. */
+static int group_directories(struct store *store)
+{
+    int result = 0;
+
+    for (uint32_t slot = 1; slot <= ids_last_slot(&store->ids) && result == 0; slot++) {
+        struct node *node = ids_tenant(&store->ids, slot);
+
+        if (!node || !group_of(node))
+            continue;
+        result = groups_update(store, node, node_parent(node));
+        if (result == 0 && budget_size_of(node) && (result = groups_reserve_stale(store)) == 0)
+            groups_mark_stale(store, node);
+        while (result == 0 && groups_are_stale(store))
+            result = MIN(groups_update_next(store), 0);
+    }
+    export_finish_units(store);
+    return result;
+}
+
+int import_end_directories(struct import *import)
+{
+    struct store *store = import->store;
+
+    if (!budgets_fit_in(store, import->size_bytes))
+        return IMPORT_OVERCOMMITTED;
+    const int error = group_directories(store);
+    import->directory_bytes = store_report(store).used_bytes;
+    return error;
+}
+
+void import_unit(struct import *import, struct node *node, const struct group_image *image)
+{
+    struct store *store = import->store;
+
+    if (!image->is_unit || !node_is_unit(node))
+        return;
+    struct unit *unit = &group_of(node)->unit;
+
+    node->rank = image->rank;
+    unit->ttl_ns = image->ttl_ns;
+    unit->filled_ns = image->filled_ns;
+    unit->idle_ns = image->idle_ns;
+    unit->closed_ns = image->closed_ns;
+    if (image->is_partial)
+        unit_doom(store, node, 0);
+    expiry_note_moved_tree(&store->expiry);
+    node_reindex_or_free(store, node); /* Its hold keeps it. */
+}
+
+/*
+ * Evicts until the keys so far fit in their budget. The latest goes first if it can never fit. A
+ * unit cannot be judged until all of it has come, and so waits for the end.
+ */
 static int trim(struct import *import, uint64_t latest_id)
 {
     struct store *store = import->store;
     struct node *node = store_find(store, latest_id); /* This frees it if it is dead. */
-    const uint64_t room_bytes = import->size_bytes + import->directory_bytes;
 
-    if (node && (import->is_oversize || node_cost(node) > import->size_bytes)) {
-        if (node->pool == POOL_NONE)
+    if (!node)
+        return 0;
+    struct budget *budget = budget_of(store, node);
+    const bool is_member = unit_of(store, node) != NULL;
+
+    if (import->is_oversize || node_cost(node) > import->size_bytes) {
+        if (is_member ? node->pinned : node->pool == POOL_NONE)
             return IMPORT_TOO_LARGE;
         node_remove_or_free(store, node, EVICTED);
+    } else if (is_member) {
+        import->directory_bytes += node_cost(node) + store->surcharge_bytes;
     }
-    while (budget_usage(&store->budget) > room_bytes) {
-        if (!evict_live(store, &store->budget, room_bytes, 0))
+
+    /* A directory's budget is the size that it was, so what was saved in it fits. */
+    if (budget != &store->budget)
+        return 0;
+    const uint64_t room_bytes =
+        import->size_bytes - budgets_reserved(store) + import->directory_bytes;
+    while (budget_usage(budget) > room_bytes) {
+        if (!evict_live(store, budget, room_bytes, 0))
             return IMPORT_TOO_LARGE;
     }
     return 0;
@@ -185,10 +268,16 @@ static int trim(struct import *import, uint64_t latest_id)
 
 int import_finish_key_or_free(struct import *import, struct node *node)
 {
+    struct store *store = import->store;
     const uint64_t id = node->id;
 
-    policy_adopt(import->store, node);
-    store_unhold(import->store, node);
+    for (uint32_t i = 0; i < node_links(node); i++) {
+        if (groups_update(store, node, node_name(node, i)->parent) != 0)
+            return -ENOMEM;
+    }
+    budget_note_overdraft(store, budget_of(store, node));
+    policy_adopt(store, node);
+    store_unhold(store, node);
     return trim(import, id);
 }
 
@@ -197,16 +286,21 @@ int import_end(struct import *import)
     struct store *store = import->store;
     int result;
 
-    policy_end_import(&store->budget);
     for (uint32_t slot = 1; slot <= ids_last_slot(&store->ids); slot++) {
         struct node *node = ids_tenant(&store->ids, slot);
-        if (node && node->holds)
-            store_unhold(store, node);
+        if (!node || !node->holds)
+            continue;
+        if (node_is_unit(node))
+            policy_adopt(store, node);
+        store_unhold(store, node);
     }
+    policy_end_adoption(store);
     while (store_expire_next(store))
         continue;
     while ((result = store_shrink(store, import->size_bytes)) > 0)
         continue;
     ids_chain_vacancies(&store->ids);
-    return result == 0 ? 0 : IMPORT_TOO_LARGE;
+    if (result == 0 || budgets_overdraw(store, import->size_bytes, import->group_bytes))
+        return 0;
+    return IMPORT_TOO_LARGE;
 }

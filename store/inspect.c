@@ -66,8 +66,6 @@ bool node_is(const struct node *node, enum node_trait trait)
         return node->leased;
     case NODE_CUT_OFF:
         return node->cut_off;
-    case NODE_TTL_PAUSED:
-        return node->paused && node->ttl_ns != NEVER && node_is_key(node);
     case NODE_UNREAD:
         return node->unread;
     case NODE_BEGAN_WRITE_ONLY:

@@ -34,7 +34,6 @@ enum node_trait {
     NODE_DIED,             /* The store removed it, not the user. */
     NODE_LEASED,           /* The client has been allowed to cache one of its names. */
     NODE_CUT_OFF,          /* A write to it failed, so it goes when its fill ends. */
-    NODE_TTL_PAUSED,       /* It has a TTL, which waits for the end of a fill. */
     NODE_UNREAD,           /* Nobody has read it since it last changed. */
     NODE_BEGAN_WRITE_ONLY, /* The handle that it has been open since could not read. */
     NODE_JOINED,           /* It has had a second handle since then. */

@@ -38,7 +38,8 @@ struct directory {
     uint32_t capacity;
     uint32_t first_vacancy; /* its cell plus one, or 0 */
     uint32_t subdirectories;
-    uint32_t height; /* No more levels of directories lie below it, though there may be fewer. */
+    uint16_t height; /* No more levels of directories lie below it, though there may be fewer. */
+    uint16_t levels_to_units; /* Owner: groups/. How far below it the units are, or 0. */
     char *last_path; /* allocated: where it was, once it has expired with files still in it */
 
     /* Owner: eviction/. keyless.c explains them. */
@@ -47,7 +48,13 @@ struct directory {
 
     /* Owner: attributes/. */
     struct defaults defaults;
+
+    /* Owner: groups/. */
+    struct group *group; /* or null */
 };
+
+/* A full mount that was saved must still fit in its size, so no node may come to cost more. */
+static_assert(sizeof(struct directory) <= 80, "the allocator's next size is 96 bytes");
 
 struct extras {
     /* Owner: attributes/. */
@@ -74,7 +81,7 @@ enum lifetime_source {
 
 enum heap_kind {
     HEAP_OF_DEADLINES,
-    HEAP_OF_POOL,
+    HEAP_OF_POOL, /* or, for a directory with a budget, which is in no pool, the heap of budgets */
 };
 
 /* The fields are in order of size, so that none is padded. The word in brackets is the owner. */

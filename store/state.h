@@ -10,13 +10,14 @@
 #include "store/eviction/eviction.h"
 #include "store/expiry/expiry.h"
 #include "store/file/file.h"
+#include "store/groups/groups.h"
 #include "store/listener.h"
 #include "store/node.h"
 #include "store/store.h"
 #include "store/tree/tree.h"
 
 struct store {
-    struct store_settings settings; /* as the client sees them; the budget has its own copy */
+    struct store_settings settings; /* as the client sees them; budgets have copies */
     struct store_observer observer;
     struct change_listener listener; /* all null if nobody listens */
     uint32_t surcharge_bytes;        /* what each node pays for the listener's record of it */
@@ -28,14 +29,32 @@ struct store {
     struct tree tree;
     struct files files;
     struct expiry expiry;
-    struct budget budget; /* the mount's */
+    struct groups groups;
+    struct budgets budgets;
+    struct budget budget; /* the mount's, for all that is outside the directories' budgets */
 };
 
-/* The budget that pays for a node, and for a directory's new files. So far there is only one. */
+/* The budget that pays for a node. */
 static inline struct budget *budget_of(struct store *store, const struct node *node)
 {
-    (void)node;
-    return &store->budget;
+    const uint32_t slot = groups_membership(&store->groups, node).budget_slot;
+
+    return slot ? ids_tenant(&store->ids, slot)->directory->group->budget : &store->budget;
+}
+
+/* The budget that pays for a directory's new files. Its own never pays for the directory itself. */
+static inline struct budget *budget_below(struct store *store, const struct node *directory)
+{
+    return group_of(directory) && budget_size_of(directory) ? group_of(directory)->budget
+                                                            : budget_of(store, directory);
+}
+
+/* The directory of the unit that a node is a member of, or null. */
+static inline struct node *unit_of(const struct store *store, const struct node *node)
+{
+    const uint32_t slot = groups_membership(&store->groups, node).unit_slot;
+
+    return slot ? ids_tenant(&store->ids, slot) : NULL;
 }
 
 /* Where to count what happens to a node. */

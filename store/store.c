@@ -23,7 +23,7 @@ struct store *store_new(const struct store_config *config, struct instant now)
     memcpy(store->random_state, &config->seed, sizeof store->random_state);
 
     expiry_init(&store->expiry, &store->ids);
-    budget_init(&store->budget, &store->ids, &config->settings);
+    budgets_init(store);
     if (tree_init(store, config) != 0) {
         store_free(store);
         return NULL;
@@ -36,10 +36,11 @@ void store_free(struct store *store)
     if (store->listener.free)
         store->listener.free(store->listener.context);
     store->listener = (struct change_listener){0};
+    groups_free(&store->groups); /* From here on, the mount pays for every node. */
     tree_free(store);
     while (store_wipe_next(store))
         continue;
-    budget_free(&store->budget);
+    budgets_free(store);
     expiry_free(&store->expiry);
     ids_free(&store->ids);
     free(store);
@@ -60,24 +61,9 @@ const struct store_settings *store_settings(const struct store *store)
     return &store->settings;
 }
 
-void store_configure(struct store *store, const struct store_settings *settings)
-{
-    budget_configure(store, &store->budget, settings);
-    store->settings = *settings;
-    store->settings.size_bytes = budget_limit(&store->budget);
-}
-
 bool store_adopt_next(struct store *store)
 {
-    return policy_adopt_next(store, &store->budget);
-}
-
-int store_shrink(struct store *store, uint64_t size_bytes)
-{
-    const int result = budget_shrink(store, &store->budget, size_bytes);
-
-    store->settings.size_bytes = budget_limit(&store->budget);
-    return result;
+    return policy_adopt_next(store);
 }
 
 uint64_t store_least_key_cost(void)

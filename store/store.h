@@ -18,12 +18,13 @@
 #include "store/eviction/policy.h"
 #include "store/inspect.h"
 
-#define STORE_ROOT_ID    1
-#define STORE_LEAST_SIZE 65536
-#define STORE_MOST_LINKS 65000
-#define STORE_MOST_OPENS 65535 /* of one node */
-#define STORE_MOST_HOLDS 65000
-#define STORE_MOST_DEPTH 4096 /* of directories below the root */
+#define STORE_ROOT_ID      1
+#define STORE_LEAST_SIZE   65536
+#define STORE_MOST_LINKS   65000
+#define STORE_MOST_OPENS   65535 /* of one node */
+#define STORE_MOST_HOLDS   65000
+#define STORE_MOST_BUDGETS 4096
+#define STORE_MOST_DEPTH   4096 /* of directories below the root */
 
 /* What a fill does to the deadline of a file that exists. */
 enum overwrite_rule {
@@ -60,7 +61,9 @@ struct node_spec {
     dev_t device;       /* for a device */
     const char *target; /* for a symbolic link */
     bool opens_at_once; /* A regular file's store_open is the very next call. */
-    uint64_t id;        /* of a node that is being loaded; otherwise 0 */
+    const struct node
+        *destination; /* for a staged file: the directory whose budget pays, or null */
+    uint64_t id;      /* of a node that is being loaded; otherwise 0 */
 };
 
 /*
@@ -112,19 +115,42 @@ bool store_needs_wiping(const struct store *store);
 bool store_wipe_next(struct store *store);
 
 const struct store_settings *store_settings(const struct store *store);
-const struct counters *store_counters(const struct store *store);
 
-/* The counters for users. Nodes that only the client still remembers count as free room. */
+/* The counters of all budgets together. Nodes that only the client remembers count as free room. */
 struct counters store_report(const struct store *store);
+
+struct budget_report {
+    const struct dentry *dentry; /* of its directory, or null for the mount's */
+    const struct policy *policy;
+    struct counters counters; /* The mount's include those of all the others. */
+    uint64_t room_bytes;      /* what can be added without evicting */
+};
+
+/* Reports on the budget that a node is in, or that a directory has. */
+struct budget_report store_report_budget(struct store *store, const struct node *node);
+
+/* Gives `take` the budget of each directory that has one, of which there are at most so many. */
+typedef void budget_reader(void *context, const struct budget_report *report);
+void store_report_budgets(const struct store *store, budget_reader *take, void *context);
+size_t store_budget_count(const struct store *store);
 
 /* Whether any directory lets somebody other than the owner write in it. */
 bool store_is_shared(const struct store *store);
 
-/* All the bytes that it has ever freed. */
+/* All the keys that it has ever evicted, and all the bytes that it has ever freed. */
+uint64_t store_evictions(const struct store *store);
 uint64_t store_freed_bytes(const struct store *store);
 
 /* What an empty file costs against the size. */
 uint64_t store_least_key_cost(void);
+
+/*
+ * Chores are what calls leave to be done later, such as bringing a large tree into a new budget, or
+ * freeing the files of a unit that was evicted. The first says when one is next due, or NEVER. The
+ * second takes a short step, and returns false if none was due.
+ */
+int64_t store_next_chore(const struct store *store);
+bool store_do_chore(struct store *store);
 
 /* Settings that change while the store is in use */
 
@@ -230,7 +256,7 @@ int store_link(struct store *store, struct node *node, struct node *parent, cons
 int store_unlink(struct store *store, struct node *parent, const char *name);
 int store_rmdir(struct store *store, struct node *parent, const char *name);
 
-/* `flags` are renameat2's. */
+/* `flags` are renameat2's. Only a file with one name can change budgets; others get -EXDEV. */
 int store_rename(struct store *store, struct node *from_parent, const char *from_name,
                  struct node *to_parent, const char *to_name, unsigned flags);
 
@@ -313,6 +339,10 @@ int store_allocate(struct store *store, struct node *node, store_handle handle, 
 /* Extended attributes, with the system calls' arguments and errors */
 
 bool store_supports_attribute(const char *name);
+
+/* Whether the attribute means something on this node, and is not simply kept. */
+bool store_is_builtin(const struct node *node, const char *name);
+
 int store_set_attribute(struct store *store, struct node *node, const char *name, const char *value,
                         size_t length, int flags);
 int store_remove_attribute(struct store *store, struct node *node, const char *name);
@@ -325,6 +355,9 @@ ssize_t store_list_attributes(const struct store *store, const struct node *node
 
 /* The soonest that any name of the node can die, if it were closed now. Or NEVER. */
 int64_t store_deadline(const struct store *store, const struct node *node);
+
+/* Whether the key, or its unit, has a TTL that is waiting for the end of the key's fill. */
+bool store_is_ttl_paused(const struct store *store, const struct node *node);
 
 /*
  * Starts a TTL that is waiting for the end of a fill, as if that had ended at `start_ns`. It leaves

@@ -31,6 +31,21 @@ struct node_image {
     bool owns_pin, pinned;
 };
 
+/* What a directory with a budget, a policy or a user.unit has, or one that is a unit. */
+struct group_image {
+    int64_t unit_depth;          /* or -1 */
+    const struct policy *policy; /* or null */
+
+    uint64_t size_bytes;            /* of its budget, or 0 */
+    const struct policy *ranked_by; /* as export_policy gives it */
+    struct policy_state policy_state;
+
+    bool is_unit;
+    bool is_partial; /* It is being built, or the listener's copy lacks one of its files. */
+    int64_t rank;
+    int64_t ttl_ns, filled_ns, idle_ns, closed_ns; /* two durations, and their boot times */
+};
+
 /* export.c */
 
 /*
@@ -54,6 +69,9 @@ struct node *export_node_in(const struct store *store, uint32_t slot);
 uint32_t export_slot(const struct node *node);
 
 struct node_image export_image(const struct store *store, const struct node *node);
+
+/* Returns false if the node has nothing for such an image. */
+bool export_group(const struct store *store, const struct node *node, struct group_image *image);
 
 /*
  * Returns one of the node's names, oldest first, and sets its directory's slot. Returns null past
@@ -94,6 +112,15 @@ bool export_has_lists(const struct node *node);
 uint64_t export_cost(const struct node *node);
 uint64_t export_lists_cost(const struct node *node);
 
+/* Whether the node's budget has so much free room. */
+bool export_has_room(struct store *store, const struct node *node, uint64_t bytes);
+
+/* Records whether the listener's copy lacks a node that is in the tree, for its unit's image. */
+void export_note_unsaved(struct store *store, const struct node *node, bool is_unsaved);
+
+/* Counts every unit as complete, as nothing more will be written. */
+void export_finish_units(struct store *store);
+
 /* Ends an unopened fill whose time is up. Otherwise only the next access would notice. */
 void export_lapse_fill(struct store *store, struct node *node);
 
@@ -101,22 +128,25 @@ void export_lapse_fill(struct store *store, struct node *node);
 void export_drop_references(struct node *node);
 
 /*
- * import.c. Begin, import the policy, then every directory, then each key, and end. A node is made,
- * then given its names and parts, and then finished. Keys are evicted as they arrive, so an import
- * far larger than the size takes little more memory than twice that.
+ * import.c. Begin, import the policy, then every directory, then their groups, then the units, then
+ * each key, and end. A node is made, then given its names and parts, and then finished. Keys
+ * outside units are evicted as they arrive, so an import far larger than the size takes little more
+ * memory than twice that.
  *
  * Those that return an int give 0, -ENOMEM or one of the errors below. After any error the store is
  * fit only for store_free.
  */
 
-#define IMPORT_INVALID   (-EUCLEAN)   /* No store could have exported this. */
-#define IMPORT_TOO_LARGE (-EOVERFLOW) /* What may not be evicted does not fit in the size. */
+#define IMPORT_INVALID       (-EUCLEAN)   /* No store could have exported this. */
+#define IMPORT_TOO_LARGE     (-EOVERFLOW) /* What may not be evicted does not fit in the size. */
+#define IMPORT_OVERCOMMITTED (-E2BIG) /* The directories' budgets leave too little of the size. */
 
 /* An import in progress. Only import.c uses the fields. */
 struct import {
     struct store *store;
     uint64_t size_bytes;      /* the limit, which is lifted meanwhile */
-    uint64_t directory_bytes; /* what the directories take, which keys are not evicted for yet */
+    uint64_t directory_bytes; /* what directories and units take; no key is evicted for that yet */
+    uint64_t group_bytes;     /* what the groups take, by which a full store may be overdrawn */
     bool is_oversize;         /* The latest node alone is over the size, and lacks some chunks. */
 };
 
@@ -148,9 +178,15 @@ int import_value(struct import *import, struct node *node, uint64_t size, const 
 /* Sets the rest of a held node from its image. */
 void import_image(struct node *node, const struct node_image *image);
 
-/* Finishes a directory, which stays held until the end. After the last, end the directories. */
+/* Finishes a directory, which stays held until the end. */
 void import_finish_directory(struct import *import, struct node *node);
-void import_end_directories(struct import *import);
+
+/* Sets a finished directory's budget and settings. After the last, end the directories. */
+int import_group(struct import *import, struct node *node, const struct group_image *image);
+int import_end_directories(struct import *import);
+
+/* Restores a unit's state, if the directory is one by now. One that is partial expires. */
+void import_unit(struct import *import, struct node *node, const struct group_image *image);
 
 /* Finishes a key and unholds it. It is freed at once if it is dead, or is chosen to make room. */
 int import_finish_key_or_free(struct import *import, struct node *node);

@@ -205,7 +205,8 @@ assert_error() {
         [EEXIST]="File exists" [EINVAL]="Invalid argument" [ENODATA]="No such attribute|No data"
         [ENOENT]="No such file" [ENOSPC]="No space left" [EOPNOTSUPP]="not supported"
         [ERANGE]="out of range" [EROFS]="Read-only file system"
-        [ENAMETOOLONG]="name too long" [E2BIG]="list too long"
+        [ENAMETOOLONG]="name too long" [E2BIG]="list too long" [EXDEV]="cross-device"
+        [EPERM]="not permitted"
     )
     run "${@:2}"
     [[ $status != 0 && $output =~ ${texts[$1]:?} ]] ||

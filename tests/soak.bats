@@ -4,6 +4,7 @@
 load helpers
 
 EFFORT=${EFFORT:-1}
+extra=() # more arguments for the soak
 
 same_as_tmpfs() {
     local seed reference
@@ -52,9 +53,9 @@ soak_under() {
     sync "$M"
     pid=$(counter pid) used=$(counter used_bytes) open=$(descriptors "$pid")
 
-    calls+=$(timeout $((EFFORT + 60)) soak "$M" $((100 * EFFORT))) || fail "under $1"
+    calls+=$(timeout $((EFFORT + 60)) soak "$M" $((100 * EFFORT)) "${extra[@]}") || fail "under $1"
     resident=$(resident_kib "$pid")
-    calls+=$(timeout $((EFFORT + 60)) soak "$M" $((300 * EFFORT))) || fail "under $1"
+    calls+=$(timeout $((EFFORT + 60)) soak "$M" $((300 * EFFORT)) "${extra[@]}") || fail "under $1"
     is_sanitized || (($(resident_kib "$pid") < resident + 8192)) || fail "it grew under $1"
 
     ttlfs config expiry=timer # `lazy` would keep what is below a directory that has expired.
@@ -80,4 +81,22 @@ soak_every_policy() {
 
 @test "the same holds with persist=" {
     soak_every_policy "persist=$T/db"
+}
+
+@test "the same holds while budgets and units come and go" {
+    extra=(groups)
+    soak_every_policy "persist=$T/db"
+}
+
+@test "nobody opens one file of a unit and then misses another, under any policy or expiry mode" {
+    local -a modes=(sample timer lazy)
+    local -i run=0
+    for policy in {allkeys,volatile}-{lru,lfu,lrm,random} allkeys-adaptive volatile-ttl; do
+        mount_fs "size=1M,expiry=${modes[run++ % 3]}"
+        mkdir "$M/units"
+        ttlfs config "$M/units" size=512K policy="$policy" unit=1
+        set_ttl 150ms "$M/units"
+        timeout $((EFFORT + 60)) units work "$M/units" $((50 * EFFORT)) || fail "under $policy"
+        unmount_fs
+    done
 }

@@ -1,10 +1,12 @@
 /*
  * ttlfs config: shows the live settings, or changes several of them, all or none. The control
- * directory says which there are and the daemon what they take, so this knows neither.
+ * directory says which there are and the daemon what they take, so this knows neither. Below the
+ * mount's root, the size and the policy are those of a directory's budget.
  */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -17,7 +19,10 @@
 #include "cli/fail.h"
 #include "cli/mount/daemon.h"
 #include "cli/process/io.h"
+#include "cli/show.h"
+#include "cli/watch/budgets.h"
 #include "cli/watch/control.h"
+#include "cli/watch/directory_settings.h"
 #include "common/protocol.h"
 #include "common/report.h"
 
@@ -31,6 +36,8 @@ struct live_setting {
 
 struct config {
     char mount[PATH_MAX];
+    char below[PATH_MAX];
+    struct directory_settings directory;
     struct live_setting settings[MOST_SETTINGS];
     size_t count;
 };
@@ -54,12 +61,10 @@ static int load_setting(struct config *config, const char *name)
     if (error)
         return error;
     snprintf(setting->name, sizeof setting->name, "%s", name);
-    if (!fgets(setting->value, sizeof setting->value, stream))
-        error = ferror(stream) ? -errno : -ENODATA;
+    if (!fgets(setting->value, sizeof setting->value, stream) && !ferror(stream))
+        error = -ENODATA;
     *strchrnul(setting->value, '\n') = '\0';
-    if (fclose(stream) != 0 && !error)
-        error = -errno;
-    return error;
+    return control_close_stream(stream, error);
 }
 
 /*
@@ -120,6 +125,8 @@ static int want(struct config *config, const char *assignment)
 
     if (!is_assignment(assignment) || strchr(assignment, ','))
         return FAIL("config: '%s' is not one NAME=VALUE; put spaces between settings", assignment);
+    if (directory_settings_want(&config->directory, assignment))
+        return 0;
     for (size_t i = 0; i < config->count; i++) {
         struct live_setting *setting = &config->settings[i];
 
@@ -144,6 +151,20 @@ static int write_setting(const char *mount, const char *name, const char *value)
     return close(file) == 0 ? error : -errno;
 }
 
+/* What the directories' budgets take of the mount, or 0 if that cannot be told. */
+static uint64_t reserved_bytes(const char *mount)
+{
+    struct budget_list budgets = {0};
+    uint64_t bytes = 0;
+
+    if (budgets_read(mount, &budgets) == 0) {
+        for (size_t i = 0; i < budgets.count; i++)
+            bytes += budgets.items[i].counters.size_bytes;
+    }
+    budgets_free(&budgets);
+    return bytes;
+}
+
 static int change(const char *mount, const char *name, const char *value)
 {
     const int error = write_setting(mount, name, value);
@@ -152,6 +173,10 @@ static int change(const char *mount, const char *name, const char *value)
         return 0;
     if (error == -EACCES)
         return report("only the owner of %s may change its settings", mount);
+    if (error == -ENOSPC && reserved_bytes(mount) > 0)
+        return report("cannot set %s=%s: budgets take %s, and the rest needs 64K and room for all "
+                      "that it cannot evict",
+                      name, value, human_bytes(reserved_bytes(mount), (char[HUMAN_SIZE]){0}));
     if (error == -ENOSPC)
         return report("cannot set %s=%s: the policy cannot evict enough", name, value);
     return report("cannot set %s=%s: %s", name, value, strerror(-error));
@@ -173,14 +198,43 @@ static int apply(struct config *config, char *const *assignments)
         if (status != 0)
             return status;
     }
+    /* The directory's turn comes just before the mount's size, which like its own may evict. */
     for (size_t i = 0; i < config->count; i++) {
         const struct live_setting *setting = &config->settings[i];
 
-        if (setting->wanted && change(config->mount, setting->name, setting->wanted) != 0) {
+        if ((i == config->count - 1 && directory_settings_apply(&config->directory) != 0) ||
+            (setting->wanted && change(config->mount, setting->name, setting->wanted) != 0)) {
             roll_back(config, i);
             return STATUS_FAILED;
         }
     }
+    return EXIT_SUCCESS;
+}
+
+/* Prints the settings in force in the directory, which has its budget's size and policy. */
+static int print(const struct config *config)
+{
+    struct budget_list budgets = {0};
+    char depth[DIRECTORY_VALUE_SIZE];
+
+    const int error = budgets_read(config->mount, &budgets);
+    const struct budget_stats *budget = budget_around(&budgets, config->below);
+    for (size_t i = 0; i < config->count && !error; i++) {
+        const struct live_setting *setting = &config->settings[i];
+
+        if (budget && strcmp(setting->name, "size") == 0)
+            printf("size=%" PRIu64 "\n", budget->counters.size_bytes);
+        else if (budget && strcmp(setting->name, "policy") == 0)
+            printf("policy=%s\n", budget->policy);
+        else
+            printf("%s=%s\n", setting->name, setting->value);
+    }
+    budgets_free(&budgets);
+    if (error)
+        return FAIL("cannot read the budgets of %s: %s", config->mount, strerror(-error));
+    if (directory_setting_read(&config->directory, DIRECTORY_UNIT, depth) &&
+        strspn(depth, "0123456789") == strlen(depth))
+        printf("unit=%s\n", depth);
     return EXIT_SUCCESS;
 }
 
@@ -192,22 +246,21 @@ static int run(const struct invocation *invocation)
 
     if (directory && !strchr(directory, '/') && access(directory, F_OK) != 0)
         return FAIL("config: '%s' is neither a directory nor NAME=VALUE", directory);
-    if (control_find_mount(directory, config.mount) != 0)
+    if (control_find_directory(directory, config.mount, config.below) != 0)
         return STATUS_FAILED;
+    config.directory = (struct directory_settings){
+        .path = directory ? directory : config.mount, .mount = config.mount, .below = config.below};
+
     const int error = load(&config);
     if (error)
         return FAIL("cannot read the settings of %s: %s", config.mount, strerror(-error));
-    if (*operands)
-        return apply(&config, operands);
-    for (size_t i = 0; i < config.count; i++)
-        printf("%s=%s\n", config.settings[i].name, config.settings[i].value);
-    return EXIT_SUCCESS;
+    return *operands ? apply(&config, operands) : print(&config);
 }
 
 const struct command config_command = {
     .name = "config",
     .synopsis = "[DIR] [NAME=VALUE...]",
-    .summary = "Show or change a live mount's settings",
+    .summary = "Show or change a live mount's settings, or a directory's budget",
     .most_operands = INT_MAX,
     .run = run,
 };

@@ -11,7 +11,9 @@
 #include "cli/arguments/command.h"
 #include "cli/fail.h"
 #include "cli/show.h"
+#include "cli/watch/budgets.h"
 #include "cli/watch/control.h"
+#include "cli/watch/prometheus.h"
 #include "cli/watch/stats.h"
 #include "common/clock.h"
 #include "common/protocol.h"
@@ -30,16 +32,52 @@ static const struct flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-static int print_json(const char *mount, const struct stats *stats)
+/* What is shown: a mount, or if `budget` is not null, that one of its budgets. */
+struct subject {
+    char mount[PATH_MAX];
+    struct stats stats; /* with the budget's policy and counters */
+    struct budget_list budgets;
+    const struct budget_stats *budget;
+};
+
+/* Returns null if memory ran out. */
+static json_t *budgets_as_json(const struct subject *subject)
 {
+    json_t *array = json_array();
+    int error = 0;
+
+    for (size_t i = 0; i < subject->budgets.count; i++) {
+        const struct budget_stats *budget = &subject->budgets.items[i];
+        json_t *object = json_pack("{s:o, s:s}", "budget", json_from_text(budget->path), "policy",
+                                   budget->policy);
+
+        for (const struct metric *metric = NULL;
+             (metric = metric_next(&subject->stats, metric)) && metric_is_of_budgets(metric);)
+            error |= json_object_set_new(
+                object, metric->name,
+                json_integer((json_int_t)metric_value_in(&budget->counters, metric)));
+        error |= json_array_append_new(array, object);
+    }
+    if (error)
+        json_decref(array);
+    return error ? NULL : array;
+}
+
+static int print_json(const struct subject *subject)
+{
+    const struct stats *stats = &subject->stats;
     json_t *object =
-        json_pack("{s:o, s:s, s:I, s:s}", "mount", json_from_text(mount), "version", stats->version,
-                  "pid", (json_int_t)stats->pid, "policy", stats->policy);
+        json_pack("{s:o, s:s, s:I, s:s}", "mount", json_from_text(subject->mount), "version",
+                  stats->version, "pid", (json_int_t)stats->pid, "policy", stats->policy);
     int error = 0;
 
     for (const struct metric *metric = NULL; (metric = metric_next(stats, metric));)
         error |= json_object_set_new(object, metric->name,
                                      json_integer((json_int_t)metric_value(stats, metric)));
+    if (subject->budget)
+        error |= json_object_set_new(object, "budget", json_from_text(subject->budget->path));
+    else if (subject->budgets.count > 0)
+        error |= json_object_set_new(object, "budgets", budgets_as_json(subject));
     if (*stats->persist_file) {
         char path[sizeof stats->persist_file];
 
@@ -50,46 +88,6 @@ static int print_json(const char *mount, const struct stats *stats)
     if (!show_json_and_free(object) || error)
         return FAIL("cannot write the output: %m");
     putchar('\n');
-    return EXIT_SUCCESS;
-}
-
-/* A label's value must be UTF-8, with its quotes and backslashes escaped. */
-static void print_mount_label(const char *mount)
-{
-    char escaped[ESCAPED_SIZE(PATH_MAX)];
-
-    escape_text(mount, escaped);
-    fputs("mount=\"", stdout);
-    for (const char *each = escaped; *each; each++)
-        printf("%s%c", strchr("\"\\", *each) ? "\\" : "", *each);
-    putchar('"');
-}
-
-static int print_prometheus(const char *mount, const struct stats *stats)
-{
-    printf("# HELP ttlfs_info The daemon's version and policy.\n"
-           "# TYPE ttlfs_info gauge\n"
-           "ttlfs_info{");
-    print_mount_label(mount);
-    printf(",version=\"%s\",policy=\"%s\"} 1\n", stats->version, stats->policy);
-
-    for (const struct metric *metric = NULL; (metric = metric_next(stats, metric));) {
-        const uint64_t value = metric_value(stats, metric);
-        const char *unit = strrchr(metric->name, '_');
-        const bool is_time = unit && strcmp(unit, "_ms") == 0; /* Prometheus counts in seconds. */
-        const char *suffix = strcmp(metric->kind, "counter") == 0 ? "_total" : "";
-        char name[64];
-
-        snprintf(name, sizeof name, "ttlfs_%.*s%s",
-                 (int)(is_time ? (size_t)(unit - metric->name) : strlen(metric->name)),
-                 metric->name, is_time ? "_seconds" : suffix);
-        printf("# HELP %s %s.\n# TYPE %s %s\n%s{", name, metric->meaning, name, metric->kind, name);
-        print_mount_label(mount);
-        if (is_time)
-            printf("} %.3f\n", (double)value / 1e3);
-        else
-            printf("} %" PRIu64 "\n", value);
-    }
     return EXIT_SUCCESS;
 }
 
@@ -129,20 +127,44 @@ static void print_saving(const struct stats *stats)
     printf("%s\n", show_colour(COLOUR_PLAIN));
 }
 
-static int print_summary(const char *mount, const struct stats *stats)
+static void print_usage(const struct counters *count)
 {
-    const struct counters *count = &stats->counters;
-    const uint64_t lookups = count->hits + count->misses;
     char used[HUMAN_SIZE];
     char size[HUMAN_SIZE];
 
-    print_label("Mount");
-    show_escaped(mount);
-    printf(" (ttlfs %s, pid %" PRIu64 ")\n", stats->version, stats->pid);
-    print_label("Memory");
-    printf("%s of %s (%.0f%%)\n", size_text(count->used_bytes, used),
+    printf("%s of %s (%.0f%%)", size_text(count->used_bytes, used),
            size_text(count->size_bytes, size),
            100 * share_of(count->used_bytes, count->size_bytes));
+}
+
+static void print_budgets(const struct budget_list *budgets)
+{
+    for (size_t i = 0; i < budgets->count; i++) {
+        print_label("Budget");
+        show_escaped(budgets->items[i].path);
+        fputs(": ", stdout);
+        print_usage(&budgets->items[i].counters);
+        putchar('\n');
+    }
+}
+
+static int print_summary(const struct subject *subject)
+{
+    const struct stats *stats = &subject->stats;
+    const struct counters *count = &stats->counters;
+    const uint64_t lookups = count->hits + count->misses;
+
+    print_label("Mount");
+    show_escaped(subject->mount);
+    printf(" (ttlfs %s, pid %" PRIu64 ")\n", stats->version, stats->pid);
+    if (subject->budget) {
+        print_label("Budget");
+        show_escaped(subject->budget->path);
+        putchar('\n');
+    }
+    print_label("Memory");
+    print_usage(count);
+    putchar('\n');
     print_label("Keys");
     printf("%" PRIu64 " (%" PRIu64 " with a deadline)\n", count->keys, count->keys_with_ttl);
     print_label("Hits");
@@ -158,29 +180,53 @@ static int print_summary(const char *mount, const struct stats *stats)
            count->rejected, show_colour(COLOUR_PLAIN));
     if (*stats->persist_file)
         print_saving(stats);
+    if (!subject->budget)
+        print_budgets(&subject->budgets);
     return EXIT_SUCCESS;
+}
+
+/* Narrows the subject to the budget that a directory is in, if it is in one. */
+static void narrow(struct subject *subject, const char *path)
+{
+    const struct budget_stats *budget = subject->budget = budget_around(&subject->budgets, path);
+
+    if (!budget)
+        return;
+    snprintf(subject->stats.policy, sizeof subject->stats.policy, "%s", budget->policy);
+#define X(name, kind, meaning) subject->stats.counters.name = budget->counters.name;
+    BUDGET_COUNTERS(X)
+#undef X
+}
+
+static int show(const struct invocation *invocation, struct subject *subject)
+{
+    char below[PATH_MAX];
+
+    if (control_find_directory(invocation->operands[0], subject->mount, below) != 0)
+        return STATUS_FAILED;
+    int error = stats_read(subject->mount, &subject->stats);
+    if (!error)
+        error = budgets_read(subject->mount, &subject->budgets);
+    if (error)
+        return stats_explain(subject->mount, error);
+
+    if (flag_value(invocation, PROMETHEUS)) {
+        prometheus_print(subject->mount, &subject->stats, &subject->budgets);
+        return EXIT_SUCCESS;
+    }
+    narrow(subject, below);
+    return flag_value(invocation, JSON) ? print_json(subject) : print_summary(subject);
 }
 
 static int run(const struct invocation *invocation)
 {
-    const bool as_json = flag_value(invocation, JSON);
-    const bool as_prometheus = flag_value(invocation, PROMETHEUS);
-    char mount[PATH_MAX];
-    struct stats stats;
+    struct subject subject = {0};
 
     if (check_exclusive(invocation, JSON, PROMETHEUS) != 0)
         return STATUS_FAILED;
-    if (control_find_mount(invocation->operands[0], mount) != 0)
-        return STATUS_FAILED;
-    const int error = stats_read(mount, &stats);
-    if (error)
-        return stats_explain(mount, error);
-
-    if (as_json)
-        return print_json(mount, &stats);
-    if (as_prometheus)
-        return print_prometheus(mount, &stats);
-    return print_summary(mount, &stats);
+    const int status = show(invocation, &subject);
+    budgets_free(&subject.budgets);
+    return status;
 }
 
 const struct command stats_command = {

@@ -54,13 +54,21 @@ static void record(double history[static HISTORY_SECONDS], double figure)
     history[0] = figure;
 }
 
+/* Returns 0 or a negative errno. */
+static int read_counters(struct view *view)
+{
+    const int error = stats_read(view->mount, &view->stats);
+
+    return error ? error : budgets_read(view->mount, &view->budgets);
+}
+
 /* Adds the rates since the last sample to the history. Returns 0 or a negative errno. */
 static int sample(struct view *view, int64_t elapsed_ns)
 {
     const struct counters old = view->stats.counters;
     const struct counters *new = &view->stats.counters;
 
-    const int error = stats_read(view->mount, &view->stats);
+    const int error = read_counters(view);
     if (error)
         return error;
 
@@ -141,27 +149,35 @@ static int show(struct view *view, struct feed *feed)
     return FAIL("cannot watch %s: %s", view->mount, strerror(-error));
 }
 
+static int start(struct view *view)
+{
+    struct feed feed;
+
+    int error = read_counters(view);
+    if (error)
+        return stats_explain(view->mount, error);
+    for (size_t series = 0; series < SERIES_COUNT; series++) {
+        for (size_t age = 0; age < HISTORY_SECONDS; age++)
+            view->history[series][age] = NO_FIGURE;
+    }
+    error = feed_open(&feed, view->mount);
+    if (error && error != -EACCES)
+        return feed_explain(view->mount, error);
+    view->sees_events = !error;
+
+    const int status = show(view, &feed);
+    feed_close(&feed);
+    return status;
+}
+
 static int run(const struct invocation *invocation)
 {
     struct view view = {0};
-    struct feed feed;
 
     if (control_find_mount(invocation->operands[0], view.mount) != 0)
         return STATUS_FAILED;
-    int error = stats_read(view.mount, &view.stats);
-    if (error)
-        return stats_explain(view.mount, error);
-    for (size_t series = 0; series < SERIES_COUNT; series++) {
-        for (size_t age = 0; age < HISTORY_SECONDS; age++)
-            view.history[series][age] = NO_FIGURE;
-    }
-    error = feed_open(&feed, view.mount);
-    if (error && error != -EACCES)
-        return feed_explain(view.mount, error);
-    view.sees_events = !error;
-
-    const int status = show(&view, &feed);
-    feed_close(&feed);
+    const int status = start(&view);
+    budgets_free(&view.budgets);
     return status;
 }
 

@@ -16,7 +16,8 @@ int staged_create(struct staged *staged, const struct location *location, const 
 
     if (getrandom(&random, sizeof random, 0) != sizeof random)
         return -errno;
-    snprintf(staged->path, sizeof staged->path, CONTROL_STAGING_NAME "/%s%" PRIx64, prefix, random);
+    snprintf(staged->path, sizeof staged->path, CONTROL_STAGING_NAME "/%s%" PRIx64 "%c%ju", prefix,
+             random, STAGED_FOR, (uintmax_t)location->inode);
     staged->file =
         openat(location->control, staged->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     return staged->file < 0 ? -errno : 0;

@@ -16,7 +16,7 @@ struct staged {
     char path[NAME_MAX]; /* private: its path from the control directory */
 };
 
-/* Creates the file, under a name that is random after `prefix`. */
+/* Creates the file, in the location's budget, under a name that is random after `prefix`. */
 int staged_create(struct staged *staged, const struct location *location, const char *prefix,
                   mode_t mode);
 

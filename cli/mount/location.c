@@ -12,8 +12,6 @@
 #include "common/protocol.h"
 #include "common/report.h"
 
-#define ROOT_INODE 1
-
 #define AS_DIRECTORY (O_PATH | O_DIRECTORY | O_CLOEXEC)
 
 /*
@@ -74,6 +72,7 @@ static int open_control(struct location *location)
     if (filesystem.f_type != FUSE_TYPE)
         return -EXDEV;
     location->device = status.st_dev;
+    location->inode = status.st_ino;
 
     const int root = open_root(location, status.st_ino);
     if (root < 0)
@@ -137,6 +136,7 @@ int location_make_and_enter(struct location *location, const char *name)
         return directory;
     close(location->directory);
     location->directory = directory;
+    location->inode = status.st_ino;
     return 0;
 }
 

@@ -17,6 +17,7 @@ struct location {
     int directory; /* O_PATH */
     int control;   /* O_PATH */
     dev_t device;
+    ino_t inode; /* of `directory` */
 };
 
 /* Returns 0 or a negative errno, which is -EXDEV for a directory that is not on ttlfs. */
@@ -39,6 +40,8 @@ static inline bool error_means_gone(int error)
 {
     return error == -ENOENT || error == -ESTALE;
 }
+
+#define ROOT_INODE 1
 
 #define ROOT_LINK_SIZE 64
 

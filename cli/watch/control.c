@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "common/mountpoint.h"
 #include "common/protocol.h"
 #include "common/report.h"
+#include "common/util.h"
 
 /* A daemon that is told to stop hangs up before it unmounts, and until then looks as if it died. */
 #define UNMOUNT_PATIENCE SECOND
@@ -28,6 +30,24 @@ int control_find_mount(const char *directory, char mount[static PATH_MAX])
     const int result = realpath(link, mount) ? 0 : report("cannot find the mount's root: %m");
     location_close(&location);
     return result;
+}
+
+int control_find_directory(const char *directory, char mount[static PATH_MAX],
+                           char below[static PATH_MAX])
+{
+    char path[PATH_MAX];
+
+    *below = '\0';
+    if (control_find_mount(directory, mount) != 0)
+        return -1;
+    if (!directory)
+        return 0;
+    if (!realpath(directory, path))
+        return report("%s: %m", directory);
+
+    const char *rest = path + MIN(strlen(mount), strlen(path));
+    snprintf(below, PATH_MAX, "%s", rest + (*rest == '/'));
+    return 0;
 }
 
 bool control_was_unmounted(const char *mount)
@@ -61,4 +81,11 @@ int control_open_stream(const char *mount, const char *name, int flags, FILE **s
     const int error = -errno;
     close(file);
     return error;
+}
+
+int control_close_stream(FILE *stream, int error)
+{
+    if (!error && ferror(stream))
+        error = -errno;
+    return fclose(stream) != 0 && !error ? -errno : error;
 }

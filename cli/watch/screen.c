@@ -129,24 +129,51 @@ static void draw_title(const struct view *view)
         put_ending_at(0, COLS, A_REVERSE, corner);
 }
 
-static void draw_memory(int y, const struct counters *count)
+/* Draws how much of a limit is used, with the bar from column `start` on. */
+static void draw_gauge(int y, int start, const char *label, uint64_t used_bytes,
+                       uint64_t size_bytes)
 {
-    const double share = MIN(share_of(count->used_bytes, count->size_bytes), 1);
+    const double share = MIN(share_of(used_bytes, size_bytes), 1);
     char used[HUMAN_SIZE];
     char size[HUMAN_SIZE];
     char text[64];
 
-    put(y, LABEL_X, A_BOLD, "Memory");
+    put(y, LABEL_X, A_BOLD, label);
     put_ending_at(y, FIGURE_X, A_NORMAL, figure_text(100 * share, "%", text));
 
     /* The gauge keeps its length as the figures change. */
-    const int end = MAX(COLS - (int)sizeof "  1023M of 1023M", CHART_X);
-    const int level = CHART_X + (int)(share * (end - CHART_X) + 0.5);
-    repeat(y, CHART_X, level, share < 0.9 ? INK(GREEN) : INK(YELLOW), glyphs()->full);
+    const int end = MAX(COLS - (int)sizeof "  1023M of 1023M", start);
+    const int level = start + (int)(share * (end - start) + 0.5);
+    repeat(y, start, level, share < 0.9 ? INK(GREEN) : INK(YELLOW), glyphs()->full);
     repeat(y, level, end, A_DIM, glyphs()->empty);
-    snprintf(text, sizeof text, "%s of %s", human_bytes(count->used_bytes, used),
-             human_bytes(count->size_bytes, size));
-    put(y, end > CHART_X ? end + 2 : end, A_NORMAL, text);
+    snprintf(text, sizeof text, "%s of %s", human_bytes(used_bytes, used),
+             human_bytes(size_bytes, size));
+    put(y, end > start ? end + 2 : end, A_NORMAL, text);
+}
+
+/* Draws a gauge for each budget, in up to `most_rows` rows. Returns how many it took. */
+static int draw_budgets(int y, int most_rows, const struct budget_list *budgets)
+{
+    const int rows = (int)MIN(budgets->count, (size_t)most_rows);
+    const int shown = budgets->count > (size_t)rows ? rows - 1 : rows;
+    const int bar_x = CHART_X + MAX(COLS - CHART_X, 0) / 3;
+    char text[ESCAPED_SIZE(PATH_MAX)];
+
+    for (int i = 0; i < shown; i++) {
+        const struct budget_stats *budget = &budgets->items[i];
+
+        escape_text(budget->path, text);
+        put(y + i, CHART_X, A_NORMAL, text);
+        repeat(y + i, bar_x - 1, COLS, A_NORMAL, " "); /* This cuts a long path short. */
+        draw_gauge(y + i, bar_x, "Budget", budget->counters.used_bytes,
+                   budget->counters.size_bytes);
+    }
+    if (shown < rows) {
+        snprintf(text, sizeof text, "%zu more budgets; 'ttlfs stats' lists them all",
+                 budgets->count - (size_t)shown);
+        put(y + shown, LABEL_X, A_DIM, text);
+    }
+    return rows;
 }
 
 static void draw_keys(int y, const struct counters *count)
@@ -220,14 +247,18 @@ static void draw_removals(int y, const struct view *view)
 void screen_draw(const struct view *view)
 {
     const int gap = LINES >= 20;
-    const int chart_height = MAX(1, MIN(LINES / 11, 5));
+    const struct counters *count = &view->stats.counters;
     int y = 1 + gap;
 
     erase();
     draw_title(view);
-    draw_memory(y++, &view->stats.counters);
-    draw_keys(y++, &view->stats.counters);
+    draw_gauge(y++, CHART_X, "Memory", count->used_bytes, count->size_bytes);
+    const int budget_rows = draw_budgets(y, MAX(LINES / 3, 1), &view->budgets);
+    y += budget_rows;
+    draw_keys(y++, count);
     y += gap;
+
+    const int chart_height = MAX(1, MIN((LINES - budget_rows) / 11, 5));
     for (size_t series = 0; series < SERIES_COUNT; series++, y += chart_height + gap)
         draw_chart(y, chart_height, &charts[series], view->history[series]);
     draw_removals(y, view);

@@ -35,6 +35,31 @@ uint64_t metric_value(const struct stats *stats, const struct metric *metric)
     return *(const uint64_t *)(const void *)((const char *)stats + metric->offset);
 }
 
+bool metric_is_of_budgets(const struct metric *metric)
+{
+#define X(name, kind, meaning) #name,
+    static const char *const names[] = {BUDGET_COUNTERS(X)};
+#undef X
+
+    return (size_t)(metric - metrics) < COUNT_OF(names); /* They come first. */
+}
+
+uint64_t metric_value_in(const struct counters *counters, const struct metric *metric)
+{
+    const size_t offset = metric->offset - offsetof(struct stats, counters);
+
+    return *(const uint64_t *)(const void *)((const char *)counters + offset);
+}
+
+void counters_take(struct counters *counters, const char *name, const char *value)
+{
+#define X(counter, kind, meaning)                                                                  \
+    if (strcmp(name, #counter) == 0)                                                               \
+        counters->counter = strtoull(value, NULL, 10);
+    BUDGET_COUNTERS(X)
+#undef X
+}
+
 static void take(struct stats *stats, const char *name, const char *value)
 {
 #define TAKE_TEXT(member)                                                                          \
@@ -71,11 +96,7 @@ int stats_read(const char *mount, struct stats *stats)
         if (value)
             take(stats, name, strsep(&value, "\n"));
     }
-    if (ferror(stream))
-        error = -errno;
-    if (fclose(stream) != 0 && !error)
-        error = -errno;
-    return error;
+    return control_close_stream(stream, 0);
 }
 
 int stats_explain(const char *mount, int error)

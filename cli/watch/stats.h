@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -34,6 +35,13 @@ struct metric {
  */
 const struct metric *metric_next(const struct stats *stats, const struct metric *metric);
 uint64_t metric_value(const struct stats *stats, const struct metric *metric);
+
+/* Whether each budget has this counter, and if so, its value among a budget's. */
+bool metric_is_of_budgets(const struct metric *metric);
+uint64_t metric_value_in(const struct counters *counters, const struct metric *metric);
+
+/* Sets a budget's counter by its name. One that it does not know is passed over. */
+void counters_take(struct counters *counters, const char *name, const char *value);
 
 /* Takes one snapshot. Returns 0 or a negative errno. */
 int stats_read(const char *mount, struct stats *stats);

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <time.h>
 
+#include "cli/watch/budgets.h"
 #include "cli/watch/stats.h"
 #include "common/protocol.h"
 
@@ -32,6 +33,7 @@ struct removal {
 struct view {
     char mount[PATH_MAX];
     struct stats stats;
+    struct budget_list budgets;
     double history[SERIES_COUNT][HISTORY_SECONDS]; /* the newest first */
     bool sees_events;
     struct removal removals[MOST_REMOVALS]; /* a ring */

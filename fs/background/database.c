@@ -78,7 +78,7 @@ int database_load(struct fs *fs)
     if (loss)
         report("%s was loaded, but %s", database->path, loss);
 
-    const uint64_t evicted = store_counters(fs->store)->evicted;
+    const uint64_t evicted = store_evictions(fs->store);
     if (evicted > 0 && !fs->options.has_given_size) /* Leaving size= out must not cost keys. */
         return report("cannot use %s: it holds more than the default size; give size=",
                       database->path);

@@ -89,7 +89,7 @@ void memory_tend(struct fs *fs)
     fs_lock(fs);
 
     /* Compact only if much is scattered, and much has been freed since the last compaction. */
-    const uint64_t worthwhile = store_counters(fs->store)->used_bytes / 16 + 2 * MEBIBYTE;
+    const uint64_t worthwhile = store_report(fs->store).used_bytes / 16 + 2 * MEBIBYTE;
     if (!memory->is_compacting && scattered_bytes > worthwhile &&
         freed_bytes - memory->freed_at_compaction >= worthwhile / 2) {
         memory->freed_at_compaction = freed_bytes;

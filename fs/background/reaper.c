@@ -38,6 +38,7 @@ void reaper_reschedule(struct fs *fs)
     else if (fs->options.expiry == EXPIRY_TIMER)
         wake_ns = store_next_due(fs->store);
 
+    wake_ns = MIN(wake_ns, store_next_chore(fs->store));
     if (wake_ns < reaper->wake_ns)
         set_timer(reaper, wake_ns);
 }
@@ -59,6 +60,11 @@ static bool expire_next(struct fs *fs)
                            store_expire_next(fs->store);
     fs->reaper.is_purging &= has_found;
     return has_found;
+}
+
+static bool do_chore(struct fs *fs)
+{
+    return store_do_chore(fs->store);
 }
 
 static bool expire_sample(struct fs *fs)
@@ -114,6 +120,7 @@ static void do_what_is_due(struct fs *fs)
     struct reaper *reaper = &fs->reaper;
 
     take_turn(fs, settings_step, 0);
+    take_turn(fs, do_chore, 0);
     take_turn(fs, expire_next, 0);
     take_turn(fs, notify_collect_large, 0);
 

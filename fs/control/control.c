@@ -8,6 +8,7 @@
 
 static const struct control_file control_files[] = {
     {"stats", S_IFREG | 0444, CONTROL_STATS},
+    {CONTROL_BUDGETS_NAME, S_IFREG | 0444, CONTROL_BUDGETS},
     {"events", S_IFREG | 0400, CONTROL_EVENTS},
     {CONTROL_LOCK_NAME, S_IFREG | 0666, CONTROL_LOCK},
     {CONTROL_STAGING_NAME, S_IFDIR | 0700, FIXTURE_STAGING},
@@ -17,6 +18,8 @@ static void print_text(const struct fs *fs, const struct node *node, FILE *out)
 {
     if (node_fixture(node) == CONTROL_STATS)
         stats_print(fs, out);
+    else if (node_fixture(node) == CONTROL_BUDGETS)
+        stats_print_budgets(fs, out);
     else if (node_fixture(node) == CONTROL_SETTING)
         option_find(node_base_name(node))->print(&fs->options, out);
 }
@@ -35,9 +38,11 @@ bool control_has_text(const struct node *node)
  * The text is made only at the open, so the size is a page, as in sysfs. It must not be less than
  * the text's: sendfile and splice read no further than the size.
  */
-void control_stat(struct stat *status)
+void control_stat(const struct fs *fs, const struct node *node, struct stat *status)
 {
-    status->st_size = 4096;
+    const size_t lines = node_fixture(node) == CONTROL_BUDGETS ? store_budget_count(fs->store) : 0;
+
+    status->st_size = (off_t)(4096 + lines * STATS_LONGEST_BUDGET_LINE);
     status->st_blocks = 8;
 }
 

@@ -10,6 +10,7 @@ enum control_tag {
     CONTROL_EVENTS,
     CONTROL_LOCK,
     CONTROL_SETTING,
+    CONTROL_BUDGETS,
 };
 
 struct control_file {
@@ -25,7 +26,7 @@ int control_add(struct store *store, struct node *parent, struct control_file fi
 
 /* Whether it is a control file with something to read, and what stat is to say of one. */
 bool control_has_text(const struct node *node);
-void control_stat(struct stat *status);
+void control_stat(const struct fs *fs, const struct node *node, struct stat *status);
 
 /* These reply. `node` is a fixture. */
 void control_open(fuse_req_t request, struct node *node, struct fuse_file_info *file);

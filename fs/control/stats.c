@@ -33,3 +33,27 @@ void stats_print(const struct fs *fs, FILE *out)
     if (database_of(fs))
         print_persist_stats(fs, out);
 }
+
+static void print_budget(void *context, const struct budget_report *budget)
+{
+    FILE *out = context;
+    char *path = store_path(budget->dentry);
+    char escaped[ESCAPED_SIZE(PATH_MAX)];
+
+    /* A path that no system call could take is shown by its end. */
+    escape_text(path ? path + strlen(path) - MIN(strlen(path), PATH_MAX) : "?", escaped);
+    fprintf(out, "%s", budget->policy->name);
+#define X(name, kind, meaning) fprintf(out, " %" PRIu64, budget->counters.name);
+    BUDGET_COUNTERS(X)
+#undef X
+    fprintf(out, " %s\n", escaped);
+    free(path);
+}
+
+void stats_print_budgets(const struct fs *fs, FILE *out)
+{
+#define X(name, kind, meaning) " " #name
+    fputs("policy" BUDGET_COUNTERS(X) " path\n", out);
+#undef X
+    store_report_budgets(fs->store, print_budget, out);
+}

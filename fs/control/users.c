@@ -95,3 +95,20 @@ int users_lookup(fuse_req_t request, struct node *parent, const char *name, stru
     return find_or_add(store, store_find(store, STORE_ROOT_ID), staging, caller->uid, caller->gid,
                        node);
 }
+
+const struct node *users_destination(fuse_req_t request, const char *name)
+{
+    const char *mark = strrchr(name, STAGED_FOR);
+    const uint64_t id = mark ? strtoull(mark + 1, NULL, 10) : 0;
+    const uid_t caller = fuse_req_ctx(request)->uid;
+    struct store *store = fs_of(request)->store;
+    const struct node *node = store_was_directory(id) ? store_find(store, id) : NULL;
+
+    if (!node || !S_ISDIR(node_mode(node)) || !node_parent(node) || node_fixture(node))
+        return NULL;
+
+    /* The kernel does not say which other groups the caller is in, so any may be. */
+    const bool may_write = caller == 0 || caller == getuid() || caller == node_uid(node) ||
+                           node_mode(node) & (S_IWGRP | S_IWOTH);
+    return may_write ? node : NULL;
+}

@@ -15,3 +15,9 @@ bool users_reserve(fuse_req_t request, const char *name);
 
 /* As store_lookup, for a parent that is a fixture. */
 int users_lookup(fuse_req_t request, struct node *parent, const char *name, struct node **node);
+
+/*
+ * The directory that a staged file's name says it is meant for, so that it spends that one's
+ * budget. Returns null if it names none, or one that the caller has no right to write in.
+ */
+const struct node *users_destination(fuse_req_t request, const char *name);

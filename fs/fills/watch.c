@@ -69,16 +69,16 @@ void watch_note_write(struct fs *fs, struct open_file *file)
 }
 
 /* An empty file is no value yet, or is somebody's lock, so its TTL waits however long it takes. */
-static bool delays_ttl(const struct open_file *file)
+static bool delays_ttl(const struct fs *fs, const struct open_file *file)
 {
-    return node_is(file->node, NODE_TTL_PAUSED) && node_size(file->node) > 0;
+    return store_is_ttl_paused(fs->store, file->node) && node_size(file->node) > 0;
 }
 
 static void start_ttl_if_stalled(struct fs *fs, struct open_file *file)
 {
     const bool is_silent = fs->now.boot_ns - file->written_ns >= LONGEST_SILENCE;
 
-    if (delays_ttl(file) && (is_silent || !has_living_opener(file)))
+    if (delays_ttl(fs, file) && (is_silent || !has_living_opener(file)))
         file->started_deadline_ns =
             store_start_ttl(fs->store, file->node, file->written_ns, lease_longest_life());
 }
@@ -97,7 +97,7 @@ static bool is_worth_inspecting(const struct fs *fs, const struct handle *fill)
 
     if (opener->has_ended)
         return false;
-    return !opener->is_settled || delays_ttl(fill->file) ||
+    return !opener->is_settled || delays_ttl(fs, fill->file) ||
            (opener->redirects &&
             (fs->now.boot_ns < handle_long_end(fs, fill) || node_size(fill->file->node) == 0));
 }

@@ -62,7 +62,7 @@ struct fuse_entry_param lease_entry(const struct fs *fs, const struct node *node
 
     store_stat(node, &entry.attr);
     if (control_has_text(node))
-        control_stat(&entry.attr);
+        control_stat(fs, node, &entry.attr);
     if (may_lease_name(fs, node))
         entry.entry_timeout = node_fixture(node) ? in_seconds(LONGEST_LEASE) : entry.attr_timeout;
     return entry;

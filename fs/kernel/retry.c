@@ -106,7 +106,7 @@ static struct node *resolve_node(fuse_req_t request, fuse_ino_t id, bool accepts
     if (node && (!store_is_dead(store, node) || (accepts_dead_if_open && node_opens(node))))
         return node;
     /* No retry makes a directory, and its ESTALE would use up the kernel's only retry. */
-    if (!node && store_was_directory(id)) {
+    if (store_was_directory(id)) {
         fuse_reply_err(request, ENOENT);
         return NULL;
     }

@@ -80,11 +80,14 @@ static void op_create(fuse_req_t request, fuse_ino_t parent_id, const char *name
 {
     struct fs *fs = fs_of(request);
     const struct fuse_ctx *caller = fuse_req_ctx(request);
-    const struct node_spec spec = {
+    struct node_spec spec = {
         .mode = mode, .uid = caller->uid, .gid = caller->gid, .opens_at_once = true};
     struct node *parent = resolve(request, parent_id);
     if (!parent)
         return;
+
+    if (node_fixture(parent))
+        spec.destination = users_destination(request, name);
 
     struct node *node;
     enum admission admission = ADMITTED;

@@ -50,16 +50,19 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
 
 static void op_statfs(fuse_req_t request, fuse_ino_t id)
 {
-    (void)id;
-    const struct counters counters = store_report(fs_of(request)->store);
+    struct store *store = fs_of(request)->store;
+    const struct node *node = store_find(store, id);
+    const struct budget_report budget =
+        store_report_budget(store, node ? node : store_find(store, STORE_ROOT_ID));
+    const struct counters counters = budget.counters;
     const uint64_t free_bytes = counters.size_bytes - MIN(counters.used_bytes, counters.size_bytes);
-    const uint64_t free_files = free_bytes / store_least_key_cost();
+    const uint64_t free_files = budget.room_bytes / store_least_key_cost();
     const struct statvfs status = {
         .f_bsize = BLOCK_BYTES,
         .f_frsize = BLOCK_BYTES,
         .f_blocks = counters.size_bytes / BLOCK_BYTES,
         .f_bfree = free_bytes / BLOCK_BYTES,
-        .f_bavail = free_bytes / BLOCK_BYTES,
+        .f_bavail = budget.room_bytes / BLOCK_BYTES,
         .f_files = counters.keys + free_files,
         .f_ffree = free_files,
         .f_namemax = NAME_MAX,
@@ -67,13 +70,21 @@ static void op_statfs(fuse_req_t request, fuse_ino_t id)
     fuse_reply_statfs(request, &status);
 }
 
-/* A directory's date removes all below it, which the right to write in it does not allow. */
+/*
+ * The right to write in a directory is not enough for all its attributes. A budget takes its room
+ * from the whole mount, and a date or a unit removes all that is below, whoever owns that.
+ */
 static bool may_change(fuse_req_t request, const struct node *node, const char *name)
 {
     const uid_t caller = fuse_req_ctx(request)->uid;
 
-    return !S_ISDIR(node_mode(node)) || strcasecmp(name, ATTRIBUTE_EXPIRES) != 0 ||
-           caller == node_uid(node) || caller == 0 || caller == getuid();
+    if (!S_ISDIR(node_mode(node)) || !store_is_builtin(node, name) || caller == 0 ||
+        caller == getuid())
+        return true;
+    if (strcasecmp(name, ATTRIBUTE_SIZE) == 0 || strcasecmp(name, ATTRIBUTE_POLICY) == 0)
+        return false;
+    return caller == node_uid(node) ||
+           (strcasecmp(name, ATTRIBUTE_EXPIRES) != 0 && strcasecmp(name, ATTRIBUTE_UNIT) != 0);
 }
 
 static void op_setxattr(fuse_req_t request, fuse_ino_t id, const char *name, const char *value,

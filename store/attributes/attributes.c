@@ -152,6 +152,22 @@ bool store_supports_attribute(const char *name)
     return strncmp(name, NAMESPACE, strlen(NAMESPACE)) == 0;
 }
 
+/*
+ * Returns null for a plain attribute. A directory from a database of format 1 may have a plain one
+ * by a name that has since become builtin, and it stays plain until it is removed.
+ */
+static const struct builtin *find_builtin(const struct node *node, const char *name)
+{
+    const struct builtin *builtin = builtin_find(node, name);
+
+    return builtin && !find_plain(node, name) ? builtin : NULL;
+}
+
+bool store_is_builtin(const struct node *node, const char *name)
+{
+    return find_builtin(node, name) != NULL;
+}
+
 /* Holds the node for a change, if the change may be tried. */
 static int begin_change(struct store *store, struct node *node, const char *name)
 {
@@ -165,7 +181,7 @@ static int begin_change(struct store *store, struct node *node, const char *name
      * Changing a dead key's lifetime must fail, or a renewal that came too late would seem to have
      * worked.
      */
-    if (builtin_find(node, name) && store_is_dead(store, node))
+    if (find_builtin(node, name) && store_is_dead(store, node))
         return -ENOENT;
     store_hold(store, node);
     return 0;
@@ -181,6 +197,7 @@ static int end_change_or_free(struct store *store, struct node *node, int64_t pr
     if (!error)
         node_stamp(store, node);
     store_unhold(store, node);
+    groups_catch_up(store);
     store_find(store, id); /* This removes the key if its new deadline has passed. */
     return error;
 }
@@ -188,7 +205,7 @@ static int end_change_or_free(struct store *store, struct node *node, int64_t pr
 int store_set_attribute(struct store *store, struct node *node, const char *name, const char *value,
                         size_t length, int flags)
 {
-    const struct builtin *builtin = builtin_find(node, name);
+    const struct builtin *builtin = find_builtin(node, name);
     const int64_t previous_ns = store_deadline(store, node);
     int error = begin_change(store, node, name);
     if (error)
@@ -200,7 +217,7 @@ int store_set_attribute(struct store *store, struct node *node, const char *name
 
 int store_remove_attribute(struct store *store, struct node *node, const char *name)
 {
-    const struct builtin *builtin = builtin_find(node, name);
+    const struct builtin *builtin = find_builtin(node, name);
     const int64_t previous_ns = store_deadline(store, node);
     int error = begin_change(store, node, name);
     if (error)
@@ -214,7 +231,7 @@ ssize_t store_get_attribute(const struct store *store, const struct node *node, 
                             char *buffer, size_t capacity)
 {
     struct output output = {buffer, capacity, 0};
-    const struct builtin *builtin = builtin_find(node, name);
+    const struct builtin *builtin = find_builtin(node, name);
     const struct attribute *attribute = find_plain(node, name);
     char text[TIME_TEXT_SIZE];
 
@@ -236,7 +253,7 @@ ssize_t store_list_attributes(const struct store *store, const struct node *node
     for (const struct builtin *const *each = builtins; *each; each++) {
         const struct builtin *builtin = *each;
         if (builtin->type == (node->mode & S_IFMT) && builtin->get_listed &&
-            builtin->get_listed(store, node, text))
+            !find_plain(node, builtin->name) && builtin->get_listed(store, node, text))
             append(&output, builtin->name, strlen(builtin->name) + 1);
     }
     list_plain(node, &output);

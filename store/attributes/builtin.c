@@ -16,7 +16,10 @@
     X(directory_ttl)                                                                               \
     X(directory_date)                                                                              \
     X(directory_idle)                                                                              \
-    X(directory_pin)
+    X(directory_pin)                                                                               \
+    X(directory_size)                                                                              \
+    X(directory_policy)                                                                            \
+    X(directory_unit)
 
 #define X(name) extern const struct builtin name;
 BUILTINS(X)

@@ -68,6 +68,12 @@ static bool get_date(const struct store *store, const struct node *node,
     return get_fixed_date(store, node, text) || format_deadline(store, death_of(store, node), text);
 }
 
+static bool get_directory_date(const struct store *store, const struct node *node,
+                               char text[static TIME_TEXT_SIZE])
+{
+    return (node_is_unit(node) ? get_date : get_fixed_date)(store, node, text);
+}
+
 static int set_date(struct store *store, struct node *node, const char *text, unsigned conditions)
 {
     int64_t wall_ns;
@@ -115,7 +121,7 @@ const struct builtin file_date = {
 const struct builtin directory_date = {
     .name = ATTRIBUTE_EXPIRES,
     .type = S_IFDIR,
-    .get = get_fixed_date,
+    .get = get_directory_date,
     .get_listed = get_fixed_date,
     .set = set_date,
     .remove = remove_deadline,

@@ -3,6 +3,7 @@
 
 #include "common/text/parse.h"
 #include "store/attributes/builtin.h"
+#include "store/groups/groups.h"
 
 static bool get_default(int64_t duration_ns, char text[static TIME_TEXT_SIZE])
 {
@@ -30,6 +31,14 @@ static int remove_default(int64_t *duration_ns)
     return error;
 }
 
+/* A unit is a key, so its own defaults apply to it at once. Passes `error` on. */
+static int apply_to_unit(struct store *store, struct node *node, bool of_ttl, int error)
+{
+    if (!error)
+        unit_note_defaults(store, node, of_ttl);
+    return error;
+}
+
 static bool get_default_ttl(const struct store *store, const struct node *node,
                             char text[static TIME_TEXT_SIZE])
 {
@@ -40,14 +49,13 @@ static bool get_default_ttl(const struct store *store, const struct node *node,
 static int set_default_ttl(struct store *store, struct node *node, const char *text,
                            unsigned conditions)
 {
-    (void)store;
-    return set_default(&node->directory->defaults.ttl_ns, text, conditions);
+    return apply_to_unit(store, node, true,
+                         set_default(&node->directory->defaults.ttl_ns, text, conditions));
 }
 
 static int remove_default_ttl(struct store *store, struct node *node)
 {
-    (void)store;
-    return remove_default(&node->directory->defaults.ttl_ns);
+    return apply_to_unit(store, node, true, remove_default(&node->directory->defaults.ttl_ns));
 }
 
 static bool get_default_idle(const struct store *store, const struct node *node,
@@ -60,14 +68,13 @@ static bool get_default_idle(const struct store *store, const struct node *node,
 static int set_default_idle(struct store *store, struct node *node, const char *text,
                             unsigned conditions)
 {
-    (void)store;
-    return set_default(&node->directory->defaults.idle_ns, text, conditions);
+    return apply_to_unit(store, node, false,
+                         set_default(&node->directory->defaults.idle_ns, text, conditions));
 }
 
 static int remove_default_idle(struct store *store, struct node *node)
 {
-    (void)store;
-    return remove_default(&node->directory->defaults.idle_ns);
+    return apply_to_unit(store, node, false, remove_default(&node->directory->defaults.idle_ns));
 }
 
 const struct builtin directory_ttl = {

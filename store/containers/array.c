@@ -38,3 +38,12 @@ void *array_resize(void *items, size_t old_bytes, size_t new_bytes)
     }
     return moved;
 }
+
+void *array_grow_zeroed(void *items, size_t old_bytes, size_t new_bytes)
+{
+    char *grown = array_resize(items, old_bytes, new_bytes);
+
+    if (grown && new_bytes < LEAST_MAPPED_BYTES) /* A mapping's new pages are zeros already. */
+        memset(grown + old_bytes, 0, new_bytes - old_bytes);
+    return grown;
+}

@@ -7,7 +7,7 @@
 #include "store/containers/array.h"
 #include "store/containers/ids.h"
 
-#define LEAST_CAPACITY 16
+#define LEAST_CAPACITY 4
 
 int heap_fit(struct heap *heap, size_t members)
 {

@@ -31,6 +31,12 @@ void heap_set(struct heap *heap, const struct node *node, int64_t key);
 /* Returns the node's key, or INT64_MAX if it is not in the heap. */
 int64_t heap_key(const struct heap *heap, const struct node *node);
 
+/* Returns INT64_MAX if the heap is empty. */
+static inline int64_t heap_least_key(const struct heap *heap)
+{
+    return heap->count ? heap->items[0].key : INT64_MAX;
+}
+
 /* Does nothing if the node is not in the heap. */
 void heap_remove(struct heap *heap, struct node *node);
 

@@ -4,4 +4,4 @@
 #include "store/eviction/eviction.h"
 
 /* Clears all that the policy knows. policy_adopt_next then has it rank every node again. */
-void policy_restart(const struct store *store, struct budget *budget);
+void policy_restart(struct store *store, struct budget *budget);

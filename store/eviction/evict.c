@@ -5,9 +5,11 @@
 #include <errno.h>
 
 #include "common/util.h"
+#include "store/chores.h"
 #include "store/containers/heap.h"
 #include "store/containers/ids.h"
 #include "store/eviction/adopt.h"
+#include "store/eviction/budget.h"
 #include "store/eviction/eviction.h"
 #include "store/eviction/pool.h"
 #include "store/expiry/expiry.h"
@@ -23,6 +25,9 @@
  * is bounded.
  */
 #define MOST_ORPHANS 4096
+
+/* How long it takes to put a unit that has been built in its pool. */
+#define FINISHING_NS 300
 
 static void evict_or_free(struct store *store, struct node *victim)
 {
@@ -43,14 +48,26 @@ void evict_surplus_orphans(struct store *store, struct budget *budget)
         evict_or_free(store, heap_node(orphans, 0));
 }
 
-bool evict_dead(struct store *store, struct budget *budget)
+static bool remove_dead(struct store *store, struct budget *budget)
 {
     const struct heap *orphans = &budget->pools[POOL_ORPHANS].by_rank;
 
     if (orphans->count == 0)
-        return expire_first(store, EXPIRED_LAZY);
+        return expire_first(store, budget, EXPIRED_LAZY);
     evict_or_free(store, heap_node(orphans, 0));
     return true;
+}
+
+bool evict_dead(struct store *store, struct budget *budget)
+{
+    struct budget *guest = budget == budget->mount ? store->budgets.guests : NULL;
+
+    if (remove_dead(store, budget))
+        return true;
+    while (guest && !remove_dead(store, guest))
+        guest = guest->next;
+    turn_spend(store, FINISHING_NS);
+    return guest || unit_finish_next(store, store->now.boot_ns);
 }
 
 /*
@@ -77,7 +94,7 @@ bool evict_live(struct store *store, struct budget *budget, uint64_t size_bytes,
     const uint64_t excess_bytes =
         keyless_bytes - MIN(keyless_bytes, size_bytes / DIRECTORY_ALLOWANCE_DIVISOR);
 
-    if (budget_usage(budget) - key_bytes - excess_bytes + bytes > size_bytes)
+    if (budget_usage(budget) + bytes > size_bytes + key_bytes + excess_bytes)
         return false;
     if (excess_bytes > 0)
         evict_directory_or_free(store, heap_node(directories, 0));
@@ -90,10 +107,17 @@ bool evict_live(struct store *store, struct budget *budget, uint64_t size_bytes,
      */
     if (budget->policy_state.turnover > INT64_MAX / 2) {
         policy_restart(store, budget);
-        while (policy_adopt_next(store, budget))
+        while (policy_adopt_next(store))
             continue;
     }
     return true;
+}
+
+int evict_towards(struct store *store, struct budget *budget, uint64_t size_bytes)
+{
+    if (budget_usage(budget) <= size_bytes)
+        return 0;
+    return evict_dead(store, budget) || evict_live(store, budget, size_bytes, 0) ? 1 : -ENOSPC;
 }
 
 bool evict_allowed(const struct budget *budget, uint64_t file_bytes)
@@ -101,15 +125,31 @@ bool evict_allowed(const struct budget *budget, uint64_t file_bytes)
     return (double)file_bytes <= budget->evict_cap * (double)budget_limit(budget);
 }
 
+/*
+ * Until its nodes are in their groups, a budget could take half a unit, or a key that is about to
+ * be another's. The caller starts again afterwards, since its own nodes may have changed groups.
+ */
+static int help_to_change(struct store *store, const struct budget *budget)
+{
+    int result = 1;
+
+    while (result > 0 && budget_is_changing(store, budget) && !turn_is_over(store))
+        result = chores_step(store);
+    return result < 0 ? result : -EAGAIN;
+}
+
 int evict_make_room(struct store *store, struct budget *budget, uint64_t bytes, bool may_evict)
 {
-    const uint64_t size_bytes = budget_limit(budget);
+    budget = budget_payer(budget);
 
-    while (budget_usage(budget) + bytes > size_bytes) {
+    /* The mount's limit is read each time, since it gains the room of a budget that has expired. */
+    while (budget_usage(budget) + bytes > budget_limit(budget)) {
+        if (budget_is_changing(store, budget))
+            return help_to_change(store, budget);
         if (turn_is_over(store))
             return -EAGAIN;
         if (!evict_dead(store, budget) &&
-            !(may_evict && evict_live(store, budget, size_bytes, bytes))) {
+            !(may_evict && evict_live(store, budget, budget_limit(budget), bytes))) {
             budget->counters.rejected++;
             return -ENOSPC;
         }

@@ -1,20 +1,20 @@
 /*
- * Counting the room that keyless directories take: those with no date or defaults, and with nothing
- * below them but more of their kind. Only the empty ones can be evicted, but all must be counted,
- * or a long chain of parents could hide behind each empty one and fill the store.
+ * Counting the room that keyless directories take: those outside units with no builtin attributes,
+ * and with nothing below them but more of their kind. Only the empty ones can be evicted, but all
+ * must be counted, or a long chain of parents could hide behind each empty one and fill the store.
  */
 #include "store/eviction/eviction.h"
 #include "store/state.h"
 #include "store/tree/tree.h"
 
-static bool is_keyless(const struct node *node)
+static bool is_keyless(const struct store *store, const struct node *node)
 {
     const struct directory *directory = node->directory;
     const struct defaults *defaults = &directory->defaults;
 
     return directory->dentries == directory->keyless_dentries && node_parent(node) &&
            !node->fixture && node->deadline_ns == NEVER && !defaults->ttl_ns &&
-           !defaults->idle_ns && !defaults->pin;
+           !defaults->idle_ns && !defaults->pin && !directory->group && !unit_of(store, node);
 }
 
 /*
@@ -38,7 +38,7 @@ void keyless_update(struct store *store, const struct node *directory)
 {
     for (const struct node *parent; (parent = node_parent(directory)); directory = parent) {
         const uint64_t bytes =
-            is_keyless(directory) ? node_cost(directory) + store->surcharge_bytes : 0;
+            is_keyless(store, directory) ? node_cost(directory) + store->surcharge_bytes : 0;
 
         if (!count(store, directory, parent, (uint32_t)bytes))
             return;

@@ -35,6 +35,9 @@ struct policy_state {
     double share_shift; /* allkeys-adaptive: how far probation's share has moved from its first */
 };
 
+/* Holds any policy's name. */
+#define POLICY_NAME_SIZE 32
+
 struct policy {
     const char *name;
     const char *short_name; /* or null */

@@ -7,7 +7,20 @@
 #include "store/state.h"
 #include "store/tree/tree.h"
 
-static enum pool_kind pool_for(const struct budget *budget, const struct node *node)
+/* Whether something that depends on a directory keeps it out of every pool. */
+static bool is_needed(const struct node *directory)
+{
+    const struct group *group = group_of(directory);
+
+    if (group && group->budget)
+        return true;
+    if (node_is_unit(directory) && node_links(directory))
+        return !unit_is_evictable(directory);
+    return directory->directory->dentries || (group && (!group->is_unit || group->unit.members));
+}
+
+static enum pool_kind pool_for(const struct store *store, const struct budget *budget,
+                               const struct node *node)
 {
     const enum policy_scope scope = budget->policy->scope;
     const bool is_directory = S_ISDIR(node->mode);
@@ -16,27 +29,35 @@ static enum pool_kind pool_for(const struct budget *budget, const struct node *n
      * FIFOs, sockets and devices are in no pool, since the client cannot tell us when one is open.
      */
     if (node->opens || node->holds || node->fixture || !(is_directory || node_has_value(node)) ||
-        (is_directory && node->directory->dentries))
+        (is_directory && is_needed(node)))
         return POOL_NONE;
     if (!node_links(node))
         return node->references && !node->died ? POOL_ORPHANS : POOL_NONE;
     if (scope == NO_KEYS || node->pinned || node->staged)
         return POOL_NONE;
-    if (is_directory)
+    if (is_directory && !node_is_unit(node))
         return node->directory->keyless_bytes ? POOL_DIRECTORIES : POOL_NONE;
+    if (!is_directory && unit_of(store, node))
+        return POOL_NONE;
     if (scope == KEYS_WITH_DEADLINE && lifetime_due(node) == NEVER)
         return POOL_NONE;
     return node->rank < 0 ? POOL_PROBATION : POOL_KEYS;
 }
 
+uint64_t pool_cost(const struct store *store, const struct node *node)
+{
+    return node_cost(node) + store->surcharge_bytes +
+           (node_is_unit(node) ? group_of(node)->unit.bytes : 0);
+}
+
 static void leave_pool(struct store *store, struct node *node)
 {
-    struct pool *pool = &budget_of(store, node)->pools[node->pool];
-
     if (node->pool == POOL_NONE)
         return;
+    struct pool *pool = &budget_of(store, node)->pools[node->pool];
+
     heap_remove(&pool->by_rank, node);
-    pool->bytes -= node_cost(node) + store->surcharge_bytes;
+    pool->bytes -= pool_cost(store, node);
     node->pool = POOL_NONE;
 }
 
@@ -44,9 +65,10 @@ void pool_reindex(struct store *store, struct node *node)
 {
     if (S_ISDIR(node->mode))
         keyless_update(store, node);
+    unit_recount(store, node);
 
     struct budget *budget = budget_of(store, node);
-    const enum pool_kind kind = pool_for(budget, node);
+    const enum pool_kind kind = pool_for(store, budget, node);
     if (kind == node->pool)
         return;
 
@@ -57,7 +79,7 @@ void pool_reindex(struct store *store, struct node *node)
         policy_notify(store, node, KEY_POOLED);
     node->pool = kind & 7U;
     heap_set(&budget->pools[kind].by_rank, node, node->rank);
-    budget->pools[kind].bytes += node_cost(node) + store->surcharge_bytes;
+    budget->pools[kind].bytes += pool_cost(store, node);
 }
 
 void pool_rerank(struct store *store, struct node *key, int64_t rank)
@@ -84,7 +106,8 @@ struct node *pool_candidate(const struct budget *budget, size_t index)
 
 void pool_note_empty(const struct store *store, struct node *directory)
 {
-    directory->rank = store->now.boot_ns;
+    if (!node_is_unit(directory))
+        directory->rank = store->now.boot_ns;
 }
 
 void pool_abandon(struct node *node)

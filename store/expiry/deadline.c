@@ -1,6 +1,7 @@
 /* Working out when a node dies, from its TTL or date, its idle time and the dates above it. */
 #include "common/util.h"
 #include "store/expiry/expiry.h"
+#include "store/expiry/index.h"
 #include "store/expiry/lifetime.h"
 #include "store/state.h"
 #include "store/value/value.h"
@@ -16,9 +17,11 @@ int64_t lifetime_idle(const struct node *node)
     return node->has_extras ? node->extras->idle_ns : NEVER;
 }
 
-/* When the idle time runs out, if any handles are closed at `latest_ns`. */
-static int64_t idle_deadline(const struct node *node, int64_t latest_ns)
+/* When the idle time runs out, or a unit ends, if any handles are closed at `latest_ns`. */
+static int64_t sliding_deadline(const struct node *node, int64_t latest_ns)
 {
+    if (node_is_unit(node))
+        return unit_deadline(node, latest_ns);
     if (lifetime_idle(node) == NEVER)
         return NEVER;
     if (node->opens)
@@ -34,7 +37,15 @@ int64_t lifetime_fixed(const struct store *store, const struct node *node)
 
 int64_t lifetime_own(const struct store *store, const struct node *node)
 {
-    return MIN(lifetime_fixed(store, node), idle_deadline(node, store->now.boot_ns));
+    return MIN(lifetime_fixed(store, node), sliding_deadline(node, store->now.boot_ns));
+}
+
+/* The same as lifetime_own, but quick enough for every level of every path. */
+static int64_t end_of_directory(const struct store *store, const struct node *directory)
+{
+    if (!node_links(directory))
+        return 0;
+    return directory->counts_as_timed || directory->holds ? lifetime_own(store, directory) : NEVER;
 }
 
 int64_t lifetime_directory_deadline(const struct store *store, const struct node *directory)
@@ -44,7 +55,7 @@ int64_t lifetime_directory_deadline(const struct store *store, const struct node
     if (directory && !node_links(directory))
         return 0;
     for (; directory && store->expiry.dated_directories; directory = node_parent(directory))
-        deadline_ns = MIN(deadline_ns, node_links(directory) ? directory->deadline_ns : 0);
+        deadline_ns = MIN(deadline_ns, end_of_directory(store, directory));
     return deadline_ns;
 }
 
@@ -105,18 +116,27 @@ bool lifetime_spares_if_open(const struct node *node)
 
 int64_t lifetime_due(const struct node *node)
 {
-    if (!node_links(node)) /* What is left below a directory that expired is due at once. */
-        return S_ISDIR(node->mode) && node->directory->dentries ? 0 : NEVER;
+    if (!node_links(node) && S_ISDIR(node->mode) && node->directory->dentries)
+        return node->died ? EVICTED_REMAINS_DUE : EXPIRED_REMAINS_DUE;
+    if (!node_links(node))
+        return NEVER;
     if (node->staged || (node->opens && lifetime_spares_if_open(node)))
         return NEVER;
     return MIN(deadline_if_resumed(lifetime_of(node), release_time(node, NEVER)),
-               idle_deadline(node, NEVER));
+               sliding_deadline(node, NEVER));
 }
 
 void lifetime_announce(struct store *store, const struct node *node, int64_t previous_ns)
 {
     const int64_t deadline_ns = store_deadline(store, node);
 
-    if (deadline_ns < previous_ns && node->references && node_links(node) && !node->staged)
+    if (deadline_ns >= previous_ns || !node_links(node) || node->staged)
+        return;
+    if (node->references)
         store->observer.deadline_advanced(store->observer.context, node, previous_ns, deadline_ns);
+
+    /* A member takes its unit with it. */
+    const struct node *unit = node_is_unit(node) ? NULL : unit_of(store, node);
+    if (unit && unit->references && node_links(unit))
+        store->observer.deadline_advanced(store->observer.context, unit, previous_ns, deadline_ns);
 }

@@ -3,12 +3,27 @@
 #include "store/containers/heap.h"
 #include "store/eviction/eviction.h"
 #include "store/expiry/expiry.h"
+#include "store/expiry/index.h"
 #include "store/state.h"
 #include "store/tree/tree.h"
 
 bool expire_is_gone(const struct store *store, const struct node *directory)
 {
     return lifetime_directory_deadline(store, directory) <= store->now.boot_ns;
+}
+
+bool expire_was_evicted(const struct store *store, const struct node *directory)
+{
+    if (!directory || !store->expiry.dated_directories)
+        return false;
+    while (node_parent(directory))
+        directory = node_parent(directory);
+    return directory->died;
+}
+
+bool expire_has_evicted_remains(const struct store *store)
+{
+    return store_next_due(store) == EVICTED_REMAINS_DUE;
 }
 
 static bool has_living_name(const struct store *store, const struct node *node)
@@ -33,7 +48,8 @@ static void drop_name_or_free(struct store *store, struct dentry *dentry)
 {
     struct node *node = dentry->node;
 
-    event_for_name(store, CAUSE_EXPIRED, dentry);
+    event_for_name(store, expire_was_evicted(store, dentry->parent) ? CAUSE_EVICTED : CAUSE_EXPIRED,
+                   dentry);
     store_hold(store, node);
     dentry_free(store, dentry);
     store_unhold(store, node);
@@ -70,8 +86,7 @@ static void expire_or_free(struct store *store, struct node *node, enum removal 
     if (!node_links(node))
         dismantle(store, node, removal);
     else if (node->holds)
-        /* store_unhold puts it back, to be removed then. */
-        heap_remove(&store->expiry.deadlines, node);
+        expiry_postpone(store, node);
     else
         node_remove_or_free(store, node, removal);
 }
@@ -89,24 +104,29 @@ bool expire_check_or_free(struct store *store, struct node *node)
     return true;
 }
 
-static bool expire_at(struct store *store, size_t index, enum removal removal)
+static bool expire_at(struct store *store, struct budget *budget, size_t index,
+                      enum removal removal)
 {
-    const struct heap *deadlines = &store->expiry.deadlines;
+    const struct heap *deadlines = budget_deadlines(budget);
     if (index >= deadlines->count || deadlines->items[index].key > store->now.boot_ns)
         return false;
     expire_or_free(store, heap_node(deadlines, index), removal);
-    evict_surplus_orphans(store, &store->budget);
+    evict_surplus_orphans(store, budget);
     return true;
 }
 
-bool expire_first(struct store *store, enum removal removal)
+bool expire_first(struct store *store, struct budget *budget, enum removal removal)
 {
-    return expire_at(store, 0, removal);
+    return expire_at(store, budget, 0, removal);
 }
 
 bool store_expire_next(struct store *store)
 {
-    return expire_first(store, EXPIRED_ACTIVE);
+    struct budget *budget = expiry_soonest_budget(store);
+
+    if (!budget || budget_next_due(&store->budget) <= budget_next_due(budget))
+        budget = &store->budget;
+    return expire_first(store, budget, EXPIRED_ACTIVE);
 }
 
 /*
@@ -114,16 +134,25 @@ bool store_expire_next(struct store *store)
  * the dead are always the top of the heap, so one key from each level, about twenty in a million,
  * finds some if there are any.
  */
-bool store_expire_sample(struct store *store)
+static bool sample(struct store *store, struct budget *budget)
 {
+    const struct heap *deadlines = budget_deadlines(budget);
     bool found = false;
 
-    for (size_t width = 1; width <= store->expiry.deadlines.count; width *= 2) {
+    for (size_t width = 1; width <= deadlines->count; width *= 2) {
         const size_t first = width - 1;
-        const size_t filled = MIN(width, store->expiry.deadlines.count - first);
-        found |= expire_at(store, first + random_below(store, filled), EXPIRED_ACTIVE);
+        const size_t filled = MIN(width, deadlines->count - first);
+        found |= expire_at(store, budget, first + random_below(store, filled), EXPIRED_ACTIVE);
     }
     return found;
+}
+
+bool store_expire_sample(struct store *store)
+{
+    const bool found = sample(store, &store->budget);
+    struct budget *soonest = expiry_soonest_budget(store);
+
+    return (soonest && sample(store, soonest)) || found;
 }
 
 void store_count_round(struct store *store)

@@ -8,23 +8,26 @@
 #include "store/tree/tree.h"
 
 struct expiry {
-    struct heap deadlines;    /* of the nodes that have one, by lifetime_due */
+    struct heap budgets; /* the directories whose budgets have deadlines, by the first of those */
     size_t dated_directories; /* While there are none, nobody need look upwards for a deadline. */
     uint64_t dates_epoch;     /* rises whenever the dates that lie above some name may change */
 };
 
-/* index.c: the heap of deadlines */
+/* index.c: the heaps of deadlines */
 
 void expiry_init(struct expiry *expiry, const struct ids *ids);
 void expiry_free(struct expiry *expiry);
 
-/* Sizes the heap for so many nodes. Returns 0 or, only when it grows, -ENOMEM. */
-int expiry_fit(struct expiry *expiry, size_t nodes);
+/* Makes room for so many directories' budgets. Returns 0 or -ENOMEM. */
+int expiry_fit_budgets(struct expiry *expiry, size_t budgets);
 
 /* Brings the heap, and the counts of what has a deadline, up to date with a node. */
 void expiry_reindex(struct store *store, struct node *node);
 
-/* Records that a directory with names in it has moved, and so has other dates above them. */
+/* Takes the node out of both, before it changes groups. */
+void expiry_withdraw(struct store *store, struct node *node);
+
+/* Records that the names in a directory have other dates above them, as when it has moved. */
 void expiry_note_moved_tree(struct expiry *expiry);
 
 /* deadline.c: when a node dies */
@@ -87,7 +90,7 @@ void lifetime_lapse(struct store *store, struct node *node);
  */
 
 /* Whether files written in a directory get an idle time. */
-bool lifetime_gives_idle(const struct node *directory);
+bool lifetime_gives_idle(const struct store *store, const struct node *directory);
 
 /*
  * Call this on a held node before a fill in, or a rename into, `directory`. It adds the extras that
@@ -110,13 +113,26 @@ void lifetime_begin_fill(struct store *store, struct node *node);
 void lifetime_replace(struct store *store, struct node *node, const struct node *replaced);
 void lifetime_move(struct store *store, struct node *node);
 
+/* The TTL, with its jitter, and the idle time that a unit would get now. Either may be NEVER. */
+struct defaults lifetime_unit_defaults(struct store *store, const struct node *unit);
+
+/* For a key that goes from one unit to another, either of which may be null, without a rename. */
+void lifetime_change_unit(struct store *store, struct node *node, const struct node *from,
+                          const struct node *to);
+
 /* expire.c: removing the dead */
 
 /* Whether a directory has been removed, or has expired, itself or with one above it. */
 bool expire_is_gone(const struct store *store, const struct node *directory);
 
+/* Whether a directory, which may be null, is what is left of a unit that was evicted. */
+bool expire_was_evicted(const struct store *store, const struct node *directory);
+
+/* Whether any such is still to be taken apart. store_expire_next does those first. */
+bool expire_has_evicted_remains(const struct store *store);
+
 /* The check on access. Returns whether the node is dead, in which case it may have been freed. */
 bool expire_check_or_free(struct store *store, struct node *node);
 
-/* Removes the node that is longest overdue, or one name below it. Returns false if none is due. */
-bool expire_first(struct store *store, enum removal removal);
+/* Removes the budget's most overdue node, or one name below it. Returns false if none is due. */
+bool expire_first(struct store *store, struct budget *budget, enum removal removal);

@@ -15,7 +15,7 @@
  * The defaults in force in a directory. For each, the nearest directory that sets it wins. A
  * staging directory supplies none.
  */
-static struct defaults defaults_in(const struct node *directory)
+static struct defaults defaults_above(const struct node *directory)
 {
     struct defaults found = {0};
 
@@ -29,16 +29,24 @@ static struct defaults defaults_in(const struct node *directory)
     return (struct defaults){found.ttl_ns ?: NEVER, found.idle_ns ?: NEVER, found.pin};
 }
 
-bool lifetime_gives_idle(const struct node *directory)
+/* What a directory's files inherit. In a unit, the deadlines are the unit's and not theirs. */
+static struct defaults defaults_in(const struct store *store, const struct node *directory)
 {
-    return defaults_in(directory).idle_ns != NEVER;
+    const struct defaults defaults = defaults_above(directory);
+
+    return unit_covers(store, directory) ? (struct defaults){NEVER, NEVER, defaults.pin} : defaults;
+}
+
+bool lifetime_gives_idle(const struct store *store, const struct node *directory)
+{
+    return defaults_in(store, directory).idle_ns != NEVER;
 }
 
 int lifetime_prepare(struct store *store, struct node *node, const struct node *directory,
                      const struct node *replaced)
 {
     if (node->has_extras || !node_has_value(node) ||
-        !(lifetime_gives_idle(directory) || (replaced && lifetime_idle(replaced) != NEVER)))
+        !(lifetime_gives_idle(store, directory) || (replaced && lifetime_idle(replaced) != NEVER)))
         return 0;
     return extras_ensure(store, node, 0, true);
 }
@@ -78,7 +86,7 @@ void lifetime_move(struct store *store, struct node *node)
 {
     if (!node_has_value(node))
         return;
-    const struct defaults defaults = defaults_in(node_parent(node));
+    const struct defaults defaults = defaults_in(store, node_parent(node));
     if (node->source == FROM_DIRECTORY)
         lifetime_assign(store, node, inherited_ttl(store, defaults.ttl_ns));
     inherit_idle_and_pin(store, node, &defaults);
@@ -101,17 +109,22 @@ void lifetime_begin_unopened(struct store *store, struct node *node)
 
 void lifetime_begin_fill(struct store *store, struct node *node)
 {
-    const struct defaults defaults = defaults_in(node_parent(node));
+    const struct defaults defaults = defaults_in(store, node_parent(node));
 
     lifetime_assign(store, node, refilled(store, lifetime_of(node), defaults.ttl_ns));
     inherit_idle_and_pin(store, node, &defaults);
+
+    /* Whatever the rule, a fill pauses and renews its unit's TTL. */
+    if (unit_of(store, node) && node->source == FROM_DIRECTORY)
+        lifetime_assign(store, node, paused_ttl(NEVER, FROM_DIRECTORY));
+    unit_note_fill(store, node);
 }
 
 void lifetime_replace(struct store *store, struct node *node, const struct node *replaced)
 {
     if (!node_has_value(node))
         return;
-    const struct defaults defaults = defaults_in(node_parent(node));
+    const struct defaults defaults = defaults_in(store, node_parent(node));
     if (node->source == FROM_DIRECTORY)
         lifetime_assign(store, node, refilled(store, lifetime_of(replaced), defaults.ttl_ns));
     if (!node->owns_idle && replaced->owns_idle)
@@ -121,4 +134,28 @@ void lifetime_replace(struct store *store, struct node *node, const struct node 
         node->pinned = replaced->pinned;
     }
     inherit_idle_and_pin(store, node, &defaults);
+}
+
+struct defaults lifetime_unit_defaults(struct store *store, const struct node *unit)
+{
+    struct defaults defaults = defaults_above(unit);
+
+    defaults.ttl_ns = inherited_ttl(store, defaults.ttl_ns).ttl_ns;
+    return defaults;
+}
+
+void lifetime_change_unit(struct store *store, struct node *node, const struct node *from,
+                          const struct node *to)
+{
+    /* A key that has died stays dead, and ends the unit that it joins, which is not whole. */
+    if (!node_has_value(node) || lifetime_due(node) <= store->now.boot_ns)
+        return;
+    if (to && !node->owns_idle)
+        lifetime_set_idle(store, node, NEVER, false);
+    if (node->source != FROM_DIRECTORY)
+        return;
+
+    /* One that leaves keeps what is left of its unit's TTL, so that it does not live for ever. */
+    const int64_t left_ns = to ? NEVER : unit_ttl_left(store, from);
+    lifetime_assign(store, node, paused_ttl(left_ns, FROM_DIRECTORY));
 }

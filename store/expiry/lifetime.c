@@ -45,6 +45,14 @@ static void finish_change(struct store *store, struct node *node)
     node_reindex_or_free(store, node); /* It is open, and so is not freed. */
 }
 
+bool store_is_ttl_paused(const struct store *store, const struct node *node)
+{
+    const struct node *unit = unit_of(store, node);
+
+    return node->paused && node_is_key(node) &&
+           (node->ttl_ns != NEVER || (unit && unit_ttl_left(store, unit) != NEVER));
+}
+
 int64_t store_start_ttl(struct store *store, struct node *node, int64_t start_ns, int64_t notice_ns)
 {
     const int64_t earliest_ns = store->now.boot_ns - MAX(node->ttl_ns - notice_ns, 0);

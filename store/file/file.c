@@ -21,6 +21,7 @@ void file_note_modified(struct store *store, struct node *node)
     node->changed = node->unread = true;
     note_change(store, node, CHANGE_VALUE);
     policy_notify(store, node, KEY_MODIFIED);
+    unit_note_change(store, node);
 }
 
 void file_announce(struct store *store, struct node *node)

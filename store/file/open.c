@@ -131,7 +131,7 @@ int store_open_aside(struct store *store, struct node *node, store_handle *handl
 
     store_hold(store, node);
     int error = evict_make_room(store, budget_of(store, node), bytes, true);
-    *aside = error ? NULL : node_new(store, &spec, 0);
+    *aside = error ? NULL : node_new(store, budget_of(store, node), &spec, 0);
     if (*aside) {
         error = open_file(store, node, O_WRONLY | O_TRUNC, false, handle);
         (*aside)->opens = (*aside)->fills = !error;

@@ -38,6 +38,8 @@ const char *persist_explain(int error)
         return "the last mount is still saving it after 30 s; try again";
     case TOO_LARGE:
         return "it does not fit, even with all evicted that the policy allows; raise size=";
+    case OVERCOMMITTED:
+        return "its directories' budgets leave under 64K of the size; raise size=";
     case MOVED:
         return "it has been moved or removed; put it back, or copy the keys out";
     default:

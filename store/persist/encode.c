@@ -5,6 +5,7 @@
 #include "common/text/parse.h"
 #include "common/util.h"
 #include "store/persist/batch.h"
+#include "store/persist/group.h"
 #include "store/persist/ledger.h"
 #include "store/transfer.h"
 #include "store/value/chunks.h"
@@ -15,24 +16,38 @@ static struct blob text_blob(const char *text)
     return (struct blob){text, strlen(text)};
 }
 
-static int64_t stored_duration(int64_t duration_ns)
+int64_t stored_duration(int64_t duration_ns)
 {
     return duration_ns == NEVER ? STORED_NEVER : duration_ns;
 }
 
-static int64_t loaded_duration(int64_t stored)
+int64_t loaded_duration(int64_t stored)
 {
     return stored == STORED_NEVER ? NEVER : stored;
 }
 
-static int64_t stored_time(const struct ledger *ledger, int64_t boot_ns)
+int64_t stored_time(const struct ledger *ledger, int64_t boot_ns)
 {
     return boot_ns == NEVER ? STORED_NEVER : MAX(boot_ns + ledger->epoch_ns, 0);
 }
 
-static int64_t loaded_time(const struct ledger *ledger, int64_t stored)
+int64_t loaded_time(const struct ledger *ledger, int64_t stored)
 {
     return stored == STORED_NEVER ? NEVER : stored - ledger->epoch_ns;
+}
+
+void encode_policy_state(const struct policy_state *state, int64_t numbers[static 4])
+{
+    numbers[0] = state->ticks;
+    numbers[1] = state->turnover;
+    numbers[2] = state->main_end;
+    numbers[3] = (int64_t)(state->share_shift / SHARE_SHIFT_UNIT);
+}
+
+struct policy_state decode_policy_state(const int64_t numbers[static 4])
+{
+    return (struct policy_state){numbers[0], numbers[1], numbers[2],
+                                 (double)numbers[3] * SHARE_SHIFT_UNIT};
 }
 
 static bool has_chunks(const struct value *value)
@@ -145,8 +160,10 @@ void encode_node(const struct ledger *ledger, const struct node *node, unsigned 
     int64_t *numbers = pending.row.numbers;
     uint32_t parent_slot = 0;
     const char *name = export_name(node, 0, &parent_slot);
+    char group[MOST_GROUP_BYTES];
 
     pending.row.blobs[BLOB_NAME] = text_blob(name ? name : "");
+    pending.row.blobs[BLOB_DATA] = encode_group(ledger, node, group);
     numbers[NODE_PARENT] = parent_slot;
     numbers[NODE_PARTS] = encode_lists(node, rows & ROWS_LISTS ? batch : NULL);
     if (value && !has_chunks(value)) {
@@ -201,17 +218,14 @@ void encode_mount(const struct ledger *ledger, struct row *row)
     numbers[MOUNT_SAVED] = now.wall_ns;
     /* A step of the wall clock moves every date. It is stored once, here, and not in every row. */
     numbers[MOUNT_SKEW] = now.wall_ns - now.boot_ns - ledger->epoch_ns;
-    numbers[MOUNT_TICKS] = state.ticks;
-    numbers[MOUNT_TURNOVER] = state.turnover;
-    numbers[MOUNT_MAIN_END] = state.main_end;
-    numbers[MOUNT_SHARE_SHIFT] = (int64_t)(state.share_shift / SHARE_SHIFT_UNIT);
+    encode_policy_state(&state, &numbers[MOUNT_TICKS]);
     row->blobs[BLOB_NAME] = text_blob(policy ? policy->name : "");
 }
 
 /* Returns null if the name is empty or unknown. */
 static const struct policy *decode_policy(struct blob name)
 {
-    char text[32];
+    char text[POLICY_NAME_SIZE];
 
     return text_from_bytes(name.data, name.length, text, sizeof text) == 0 ? policy_find(text)
                                                                            : NULL;
@@ -221,12 +235,7 @@ void decode_mount(struct ledger *ledger, struct import *import, const struct row
 {
     const struct instant now = export_now(ledger->store);
     const int64_t *numbers = row->numbers;
-    const struct policy_state state = {
-        .ticks = numbers[MOUNT_TICKS],
-        .turnover = numbers[MOUNT_TURNOVER],
-        .main_end = numbers[MOUNT_MAIN_END],
-        .share_shift = (double)numbers[MOUNT_SHARE_SHIFT] * SHARE_SHIFT_UNIT,
-    };
+    const struct policy_state state = decode_policy_state(&numbers[MOUNT_TICKS]);
 
     /* If the clock has gone back since the save, the downtime counts as 0, so that no TTL grows. */
     ledger->epoch_ns = MAX(now.wall_ns, numbers[MOUNT_SAVED]) - now.boot_ns - numbers[MOUNT_SKEW];

@@ -29,3 +29,13 @@ void encode_root_options(const struct store *store, struct row *row);
  * the root keeps what was saved, so that a chmod survives a restart.
  */
 void decode_root_options(struct store *store, const struct row *old, const struct row *new);
+
+/* How durations and boot times are stored. Either may be NEVER. */
+int64_t stored_duration(int64_t duration_ns);
+int64_t loaded_duration(int64_t stored);
+int64_t stored_time(const struct ledger *ledger, int64_t boot_ns);
+int64_t loaded_time(const struct ledger *ledger, int64_t stored);
+
+/* A policy's state is four numbers in a row: its ticks, turnover, main end and share shift. */
+void encode_policy_state(const struct policy_state *state, int64_t numbers[static 4]);
+struct policy_state decode_policy_state(const int64_t numbers[static 4]);

@@ -142,6 +142,8 @@ static bool gather_slot(struct ledger *ledger, uint32_t slot, struct batch *batc
         is_watched = export_is_sliding(node);
     }
     ledger_mark(ledger, slot, false, is_watched);
+    if (node)
+        export_note_unsaved(ledger->store, node, !(state->stored & ROWS_NODE));
     return true;
 }
 
@@ -151,19 +153,22 @@ static bool gather_slot(struct ledger *ledger, uint32_t slot, struct batch *batc
  */
 static void fit_old_values(struct ledger *ledger, struct batch *batch)
 {
-    const struct store *store = ledger->store;
-    uint64_t bytes = store_report(store).used_bytes;
+    uint64_t excess_bytes = 0; /* of the old values that are kept, over the new ones */
 
     for (const struct old_value *old = ledger->old_values; old < ledger->old_values + OLD_VALUES;
          old++) {
         const uint32_t slot = old->slot;
-        const uint64_t new_cost = slot ? export_cost(export_node_in(store, slot)) : 0;
+        const struct node *node = export_node_in(ledger->store, slot);
 
-        if (slot && bytes - new_cost + old->cost > store_settings(store)->size_bytes) {
+        if (!slot || old->cost <= export_cost(node))
+            continue;
+        if (export_has_room(ledger->store, node, excess_bytes + old->cost - export_cost(node))) {
+            excess_bytes += old->cost - export_cost(node);
+        } else {
             ledger_drop_old_value(ledger, slot);
             drop_or_keep_old(ledger, slot, batch);
+            export_note_unsaved(ledger->store, node, true);
         }
-        bytes += (old->slot ? old->cost : 0) - new_cost;
     }
 }
 
@@ -173,7 +178,6 @@ static void finish_gathering(struct persist *persist, struct ledger *ledger)
     ledger->queued_since_ns = NEVER;
     if (persist->round_bytes + persist->batch.length == 0)
         return;
-    fit_old_values(ledger, &persist->batch);
     encode_mount(ledger, &persist->mount);
     batch_add(&persist->batch, PUT_MOUNT, &persist->mount);
 }
@@ -192,6 +196,9 @@ int persist_gather(struct persist *persist, struct store *store, size_t enough_b
         ledger_dequeue(ledger);
         persist->round_nodes++;
     }
+    /* This may queue a unit that has lost a file, and the round must then go on to save that. */
+    if (!ledger->first && persist->round_bytes + batch->length > 0)
+        fit_old_values(ledger, batch);
     ledger->is_gathering = ledger->first != 0;
     if (!ledger->is_gathering)
         finish_gathering(persist, ledger);
@@ -244,6 +251,8 @@ void persist_prepare_last_round(struct store *store, bool were_files_closed)
         if (were_files_closed)
             persist_mark_synced(store, node);
     }
+    if (were_files_closed)
+        export_finish_units(store);
     while (store_expire_next(store))
         continue;
     ledger_enqueue(ledger_of(store), STORE_ROOT_ID); /* so that the mount's row is written */

@@ -8,13 +8,14 @@
 #include "store/persist/persist.h"
 
 /* The errors to which persist_explain gives a meaning of our own. */
-#define DAMAGED      IMPORT_INVALID
-#define FOREIGN      (-EMEDIUMTYPE)
-#define TOO_NEW      (-EPROTONOSUPPORT)
-#define IN_USE       (-EBUSY)
-#define STILL_SAVING (-ETIMEDOUT)
-#define TOO_LARGE    IMPORT_TOO_LARGE
-#define MOVED        (-EIDRM)
+#define DAMAGED       IMPORT_INVALID
+#define FOREIGN       (-EMEDIUMTYPE)
+#define TOO_NEW       (-EPROTONOSUPPORT)
+#define IN_USE        (-EBUSY)
+#define STILL_SAVING  (-ETIMEDOUT)
+#define TOO_LARGE     IMPORT_TOO_LARGE
+#define OVERCOMMITTED IMPORT_OVERCOMMITTED
+#define MOVED         (-EIDRM)
 
 /* What a mount found in the log. */
 enum log_state {

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "store/persist/encode.h"
+#include "store/persist/group.h"
 #include "store/persist/internal.h"
 #include "store/persist/ledger.h"
 #include "store/persist/persist.h"
@@ -20,6 +21,7 @@ struct load {
     struct import import;
     const struct watcher *watcher;
     uint64_t rows, expected_nodes;
+    bool has_groups;
     struct row old_mount; /* only its numbers */
 
     struct node *node;   /* whose parts are being read */
@@ -161,7 +163,36 @@ static int finish_directory(struct load *load, const struct row *row)
         return error;
     import_image(load->node, &image);
     import_finish_directory(&load->import, load->node);
+    load->has_groups |= row->blobs[BLOB_DATA].length > 0;
     return 0;
+}
+
+/* Sets `load->node` to the row's directory. Returns 1 with its group's image, or 0 if it has none.
+ */
+static int read_group(struct load *load, const struct row *row, struct group_image *image)
+{
+    if (row->blobs[BLOB_DATA].length == 0)
+        return 0;
+    load->node = export_node_in(load->ledger->store, (uint32_t)row->numbers[NODE_ID]);
+    return load->node && decode_group(load->ledger, row->blobs[BLOB_DATA], image) ? 1 : DAMAGED;
+}
+
+static int take_group(struct load *load, const struct row *row)
+{
+    struct group_image image;
+    const int result = read_group(load, row, &image);
+
+    return result > 0 ? import_group(&load->import, load->node, &image) : result;
+}
+
+static int take_unit(struct load *load, const struct row *row)
+{
+    struct group_image image;
+    const int result = read_group(load, row, &image);
+
+    if (result > 0)
+        import_unit(&load->import, load->node, &image);
+    return result > 0 ? 0 : result;
 }
 
 static int take_key(struct load *load, const struct row *row)
@@ -202,7 +233,12 @@ static int load_directories(struct load *load)
     int error = for_each_row(load, GET_DIRECTORIES, make_directory);
     if (!error)
         error = for_each_row(load, GET_DIRECTORIES, finish_directory);
-    import_end_directories(&load->import);
+    if (!error && load->has_groups)
+        error = for_each_row(load, GET_DIRECTORIES, take_group);
+    if (!error)
+        error = import_end_directories(&load->import);
+    if (!error && load->has_groups)
+        error = for_each_row(load, GET_DIRECTORIES, take_unit);
     return error;
 }
 

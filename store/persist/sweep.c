@@ -28,8 +28,8 @@
 /* Whether the next round should empty the tables, and write all that is live again. */
 static bool should_start_afresh(const struct persist *persist, const struct store *store)
 {
-    const struct counters *counters = store_counters(store);
-    const uint64_t row_bytes = counters->used_bytes - counters->keys * MEMORY_OVERHEAD;
+    const struct counters counters = store_report(store);
+    const uint64_t row_bytes = counters.used_bytes - counters.keys * MEMORY_OVERHEAD;
 
     if (persist->file_bytes <= 2 * row_bytes)
         return false;

@@ -14,10 +14,10 @@
 /* A directory with more dentries than this stays put: there are too few such to pin many pages. */
 #define MOST_MOVED_DENTRIES 1024
 
-/* The client may keep a pointer to a node that it holds or has open. */
+/* The client may point to a node that it holds or has open, and so does the list of young units. */
 static bool may_move(const struct node *node)
 {
-    return !node->holds && !node->opens &&
+    return !node->holds && !node->opens && !(group_of(node) && group_of(node)->unit.built_ns) &&
            (!S_ISDIR(node->mode) || node->directory->dentries <= MOST_MOVED_DENTRIES);
 }
 

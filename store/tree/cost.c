@@ -31,14 +31,18 @@ uint64_t node_cost(const struct node *node)
         cost += extras_base_cost() + node->extras->cost;
     else if (node->name)
         cost += names_cost(node->name->hh.keylen);
+    if (group_of(node))
+        cost += group_cost() + (group_of(node)->budget ? budget_cost() : 0);
     return cost + (node_has_value(node) ? value_cost(&node->value) : 0);
 }
 
 void node_charge(struct store *store, const struct node *node, int64_t bytes)
 {
     assert(node->pool == POOL_NONE);
-    if (!node->fixture)
-        budget_charge(budget_of(store, node), bytes);
+    if (node->fixture)
+        return;
+    budget_charge(store, budget_of(store, node), bytes);
+    unit_charge(store, node, bytes);
 }
 
 void node_recharge(struct store *store, const struct node *node, uint64_t old_cost)

@@ -21,9 +21,19 @@ static int prepare_new_name(struct store *store, struct node *parent, const char
 
 static int add_name(struct store *store, struct node *parent, const char *name, struct node *node)
 {
+    if (groups_prepare(store, node, parent) != 0)
+        return -ENOMEM;
     const struct dentry *dentry = dentry_add(store, parent, name, node);
     if (!dentry)
         return -ENOMEM;
+
+    (void)groups_update(store, node, parent); /* It cannot fail once it is prepared. */
+    if (node_is_unit(node)) {
+        policy_notify(store, node, KEY_CREATED);
+        unit_note_change(store, node);
+    } else if (!S_ISDIR(node->mode)) {
+        unit_note_fill(store, node);
+    }
     if (!node->fixture)
         tree_stamp(store, parent, node);
     if (!S_ISDIR(node->mode) && (node_links(node) > 1 || !S_ISREG(node->mode)))
@@ -32,21 +42,24 @@ static int add_name(struct store *store, struct node *parent, const char *name, 
 }
 
 /* Whether a new node needs extras, to store an idle time or the time at which its fill lapses. */
-static bool needs_extras(const struct node *parent, const struct node_spec *spec)
+static bool needs_extras(const struct store *store, const struct node *parent,
+                         const struct node_spec *spec)
 {
     return (S_ISREG(spec->mode) && !spec->opens_at_once) ||
-           ((S_ISREG(spec->mode) || S_ISLNK(spec->mode)) && lifetime_gives_idle(parent));
+           ((S_ISREG(spec->mode) || S_ISLNK(spec->mode)) && lifetime_gives_idle(store, parent));
 }
 
-static int add_node(struct store *store, struct node *parent, const char *name,
-                    const struct node_spec *spec, uint8_t fixture, struct node **added)
+static int add_node(struct store *store, struct budget *budget, struct node *parent,
+                    const char *name, const struct node_spec *spec, uint8_t fixture,
+                    struct node **added)
 {
-    struct node *node = node_new(store, spec, fixture);
+    struct node *node = node_new(store, budget, spec, fixture);
     if (!node)
         return -ENOMEM;
 
-    const bool is_ready = (fixture || !needs_extras(parent, spec) || extras_attach(store, node)) &&
-                          (!S_ISLNK(spec->mode) || file_write_target(store, node, spec->target));
+    const bool is_ready =
+        (fixture || !needs_extras(store, parent, spec) || extras_attach(store, node)) &&
+        (!S_ISLNK(spec->mode) || file_write_target(store, node, spec->target));
     const int error = is_ready ? add_name(store, parent, name, node) : -ENOMEM;
     if (!error && node_has_value(node) && !fixture) {
         node->changed = S_ISREG(node->mode);
@@ -77,10 +90,14 @@ int store_create(struct store *store, struct node *parent, const char *name,
     uint64_t bytes = node_base_cost(spec->mode) + store->surcharge_bytes + names_cost(strlen(name));
     if (S_ISLNK(spec->mode))
         bytes += value_write_growth(&(struct value){0}, 0, spec->target, strlen(spec->target));
-    if (needs_extras(parent, spec))
+    if (needs_extras(store, parent, spec))
         bytes += extras_base_cost();
+    if (S_ISDIR(spec->mode) && groups_makes_units(parent))
+        bytes += group_cost();
+    struct budget *budget = budget_below(store, spec->destination ? spec->destination : parent);
+
     store_hold(store, parent);
-    error = evict_make_room(store, budget_of(store, parent), bytes, true);
+    error = evict_make_room(store, budget, bytes, true);
     store_unhold(store, parent);
     if (error)
         return error;
@@ -90,13 +107,13 @@ int store_create(struct store *store, struct node *parent, const char *name,
         inherited.gid = parent->gid;
         inherited.mode |= S_ISDIR(spec->mode) ? S_ISGID : 0;
     }
-    return add_node(store, parent, name, &inherited, 0, node);
+    return add_node(store, budget, parent, name, &inherited, 0, node);
 }
 
 int store_add_fixture(struct store *store, struct node *parent, const char *name,
                       const struct node_spec *spec, uint8_t tag, struct node **node)
 {
-    return add_node(store, parent, name, spec, tag, node);
+    return add_node(store, &store->budget, parent, name, spec, tag, node);
 }
 
 void store_remove_fixture(struct store *store, struct node *node)
@@ -114,6 +131,8 @@ int store_link(struct store *store, struct node *node, struct node *parent, cons
         return -EMLINK;
 
     int error = prepare_new_name(store, parent, name);
+    if (!error)
+        error = tree_check_boundary(store, node_parent(node), parent);
     if (error)
         return error;
 

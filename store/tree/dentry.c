@@ -61,7 +61,7 @@ static void count_name(struct store *store, struct node *node, const struct dent
 static void raise_heights(const struct node *node)
 {
     for (const struct node *parent; (parent = node_parent(node)); node = parent) {
-        const uint32_t height = node->directory->height + 1;
+        const uint16_t height = node->directory->height + 1;
 
         if (parent->directory->height >= height || height > STORE_MOST_DEPTH + 1)
             return;
@@ -75,7 +75,7 @@ static void raise_heights(const struct node *node)
  */
 static void lower_heights(const struct node *node)
 {
-    for (uint32_t height = 0; node && node->directory->subdirectories == (height > 0);
+    for (uint16_t height = 0; node && node->directory->subdirectories == (height > 0);
          node = node_parent(node))
         node->directory->height = height++;
 }
@@ -156,10 +156,25 @@ struct dentry *dentry_add(struct store *store, struct node *parent, const char *
     return dentry;
 }
 
+/* A file that has lost one of its links may belong in other groups by those that are left. */
+static void regroup_by_other_names(struct store *store, struct node *node)
+{
+    const struct budget *old_budget = budget_of(store, node);
+
+    /* One that is being removed keeps its groups to the end, as does one that memory fails. */
+    if (!node_links(node) || node->died || groups_update(store, node, node_parent(node)) != 0)
+        return;
+    policy_note_transfer(store, node, old_budget);
+    budget_note_overdraft(store, budget_of(store, node));
+}
+
 void dentry_free(struct store *store, struct dentry *dentry)
 {
+    struct node *node = dentry->node;
+
     unbind(store, dentry);
     free_unbound(store, dentry);
+    regroup_by_other_names(store, node);
 }
 
 void dentry_move_and_free(struct store *store, struct dentry *from, struct dentry *to)
@@ -171,8 +186,11 @@ void dentry_move_and_free(struct store *store, struct dentry *from, struct dentr
 
 void dentry_replace_and_free(struct store *store, struct dentry *from, struct dentry *to)
 {
+    struct node *replaced = to->node;
+
     unbind(store, to);
     dentry_move_and_free(store, from, to);
+    regroup_by_other_names(store, replaced);
 }
 
 void dentry_exchange(struct store *store, struct dentry *first, struct dentry *second)

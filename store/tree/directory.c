@@ -122,6 +122,11 @@ struct dentry *directory_last(const struct node *node)
     return directory->end ? dentry_in(directory, directory->end - 1) : NULL;
 }
 
+struct dentry *directory_dentry(const struct node *node, uint32_t cell)
+{
+    return dentry_in(node->directory, cell);
+}
+
 void directory_relocate(struct node *node)
 {
     assert(node->directory);
@@ -139,6 +144,7 @@ void directory_free(struct directory *directory)
 {
     array_free(directory->cells, directory->capacity * sizeof *directory->cells);
     free_wiped(directory->last_path);
+    group_free(directory->group);
     free(directory);
 }
 

@@ -46,5 +46,9 @@ int tree_check_removal(struct store *store, struct node *node, bool as_directory
  */
 int tree_check_depth(const struct node *parent, const struct node *node);
 
+/* Returns -EXDEV unless the two directories are in the same budget. */
+int tree_check_boundary(const struct store *store, const struct node *from_parent,
+                        const struct node *to_parent);
+
 /* Sets the times of a directory in which the user changed a name, and of that name's node. */
 void tree_stamp(struct store *store, struct node *parent, struct node *node);

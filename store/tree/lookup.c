@@ -63,6 +63,21 @@ int tree_check_removal(struct store *store, struct node *node, bool as_directory
     return 0;
 }
 
+bool tree_is_within(const struct node *directory, const struct node *ancestor)
+{
+    while (directory && directory != ancestor)
+        directory = node_parent(directory);
+    return directory != NULL;
+}
+
+int tree_check_boundary(const struct store *store, const struct node *from_parent,
+                        const struct node *to_parent)
+{
+    return budget_directory_above(store, from_parent) == budget_directory_above(store, to_parent)
+               ? 0
+               : -EXDEV;
+}
+
 static uint32_t depth_of(const struct node *directory)
 {
     uint32_t depth = 0;
@@ -85,6 +100,7 @@ void tree_stamp(struct store *store, struct node *parent, struct node *node)
     parent->mtime_ns = store->now.wall_ns;
     node_stamp(store, parent);
     node_stamp(store, node);
+    unit_note_change(store, parent);
 }
 
 int store_lookup(struct store *store, struct node *parent, const char *name, struct node **node,
@@ -94,7 +110,8 @@ int store_lookup(struct store *store, struct node *parent, const char *name, str
     const int error = tree_find(store, parent, name, &dentry);
 
     *may_revive = error == -ENOENT && names_find(&store->tree.names, parent, name);
-    counters_of(store, parent)->misses += error == -ENOENT && !parent->fixture;
+    if (error == -ENOENT && !parent->fixture)
+        budget_counters(budget_below(store, parent))->misses++;
     if (!error)
         *node = dentry->node;
     return error;

@@ -89,6 +89,8 @@ int store_change(struct store *store, struct node *node, const struct metadata_c
         node->atime_ns = *change->atime_ns;
     if (change->mtime_ns)
         node->mtime_ns = *change->mtime_ns;
+    if (change->mode || change->uid || change->gid)
+        unit_note_change(store, node);
     note_touch(store, node, change);
     node_stamp(store, node);
     store_unhold(store, node);

@@ -22,23 +22,13 @@ void node_stamp(struct store *store, struct node *node)
     note_change(store, node, CHANGE_METADATA);
 }
 
-/*
- * Keeps room for every node in every heap, so that reindexing cannot fail. Room that is not used is
- * never touched, and so takes no memory.
- */
-static int fit_heaps(struct store *store, size_t nodes)
-{
-    const int error = expiry_fit(&store->expiry, nodes);
-    if (error)
-        return error;
-    return budget_fit(&store->budget, nodes);
-}
-
 static int assign_id(struct store *store, struct node *node, const struct node_spec *spec)
 {
     const uint32_t last_slot = MAX(ids_last_slot(&store->ids) + 1, ids_slot(spec->id));
 
     if (store->listener.reserve && store->listener.reserve(store->listener.context, last_slot) != 0)
+        return -ENOMEM;
+    if (groups_reserve(store, last_slot) != 0)
         return -ENOMEM;
     if (spec->id)
         return ids_assign_given(&store->ids, node, spec->id);
@@ -46,13 +36,14 @@ static int assign_id(struct store *store, struct node *node, const struct node_s
     return ids_assign(&store->ids, node, S_ISDIR(spec->mode) && store->tree.nodes > 0);
 }
 
-struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t fixture)
+struct node *node_new(struct store *store, struct budget *budget, const struct node_spec *spec,
+                      uint8_t fixture)
 {
     struct node *node = calloc(1, sizeof *node);
     struct directory *directory = S_ISDIR(spec->mode) ? calloc(1, sizeof *directory) : NULL;
 
-    if (!node || (S_ISDIR(spec->mode) && !directory) ||
-        fit_heaps(store, store->tree.nodes + 1) != 0 || assign_id(store, node, spec) != 0) {
+    if (!node || (S_ISDIR(spec->mode) && !directory) || budget_reserve(budget) != 0 ||
+        assign_id(store, node, spec) != 0) {
         free(directory);
         free(node);
         return NULL;
@@ -72,6 +63,8 @@ struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t
         node->device = spec->device;
     }
     store->tree.nodes++;
+    groups_enrol(store, node, budget);
+    budget_add_member(budget);
     node_charge(store, node, node_base_cost(spec->mode) + store->surcharge_bytes);
     note_change(store, node, CHANGE_BIRTH);
     return node;
@@ -90,17 +83,16 @@ void node_free(struct store *store, struct node *node)
         attributes_free(node);
         free(node->extras);
     }
+    budget_remove_member(store, budget_of(store, node));
+    groups_enrol(store, node, NULL);
     ids_retire(&store->ids, node);
     store->tree.nodes--;
     free(node);
 }
 
 /* Counts the node in or out of the keys, or a directory in or out of the shared ones. */
-static void recount(struct store *store, struct node *node)
+static void count(struct store *store, struct node *node, bool is_counted)
 {
-    const bool is_shared = S_ISDIR(node->mode) && node_links(node) && !node->fixture &&
-                           (node->uid != store->tree.owner || node->mode & (S_IWGRP | S_IWOTH));
-    const bool is_counted = is_shared || node_is_key(node);
     const int step = is_counted - node->is_counted;
 
     if (S_ISDIR(node->mode))
@@ -110,16 +102,31 @@ static void recount(struct store *store, struct node *node)
     node->is_counted = is_counted;
 }
 
+static bool is_shared(const struct store *store, const struct node *node)
+{
+    return S_ISDIR(node->mode) && node_links(node) && !node->fixture &&
+           (node->uid != store->tree.owner || node->mode & (S_IWGRP | S_IWOTH));
+}
+
+void node_withdraw(struct store *store, struct node *node)
+{
+    expiry_withdraw(store, node);
+    count(store, node, false);
+    if (S_ISDIR(node->mode) && node_parent(node))
+        keyless_withdraw(store, node_name(node, 0));
+}
+
 static bool is_wanted(const struct node *node)
 {
     return node_links(node) || node->opens || node->holds || (node->references && !node->died) ||
-           (S_ISDIR(node->mode) && node->directory->dentries);
+           (S_ISDIR(node->mode) && node->directory->dentries) || group_has_members(node);
 }
 
 void node_reindex_or_free(struct store *store, struct node *node)
 {
+    groups_reindex(store, node);
     expiry_reindex(store, node);
-    recount(store, node);
+    count(store, node, is_shared(store, node) || node_is_key(node));
     pool_reindex(store, node);
 
     if (is_wanted(node))
@@ -127,18 +134,22 @@ void node_reindex_or_free(struct store *store, struct node *node)
     if (node->references)
         store->observer.freed(store->observer.context, node);
     node_free(store, node);
-    (void)fit_heaps(store, store->tree.nodes); /* Shrinking cannot fail. */
 }
 
 void node_remove_or_free(struct store *store, struct node *node, enum removal removal)
 {
+    if (removal != CUT_OFF && expire_was_evicted(store, node_parent(node)))
+        removal = EVICTED;
     const bool has_expired = removal == EXPIRED_LAZY || removal == EXPIRED_ACTIVE;
 
+    store_hold(store, node);
+    unit_drop_with(store, node, has_expired);
     event_for_node(store, has_expired ? CAUSE_EXPIRED : CAUSE_EVICTED, node);
     if (node_links(node) && !S_ISDIR(node->mode)) {
         counters_of(store, node)->expired_lazy += removal == EXPIRED_LAZY;
         counters_of(store, node)->expired_active += removal == EXPIRED_ACTIVE;
-        counters_of(store, node)->evicted += removal == EVICTED;
+        if (removal == EVICTED)
+            budget_count_eviction(store, node);
     } else if (node_links(node) && node->directory->dentries) {
         event_remember_path(node);
     }
@@ -148,10 +159,10 @@ void node_remove_or_free(struct store *store, struct node *node, enum removal re
      * is treated as unlinked, and stays until the client forgets it.
      */
     node->died = node_has_value(node) || !has_expired;
-    store_hold(store, node);
     while (node_links(node))
         dentry_free(store, node_name(node, node_links(node) - 1));
-    if (node->references && (node->opens || node->holds > 1 || !node->died))
+    if (node->references && (node->opens || node->holds > 1 || !node->died || group_of(node) ||
+                             (S_ISDIR(node->mode) && node->directory->dentries)))
         store->observer.died(store->observer.context, node);
     store_unhold(store, node);
 }

@@ -15,17 +15,47 @@
 #include "store/tree/names.h"
 #include "store/tree/tree.h"
 
-static bool is_within(const struct node *directory, const struct node *ancestor)
-{
-    while (directory && directory != ancestor)
-        directory = node_parent(directory);
-    return directory != NULL;
-}
-
 /* Whether the move gives the node other defaults. It inherits through its oldest name only. */
 static bool changes_defaults(const struct dentry *from, const struct node *to_parent)
 {
     return node_name(from->node, 0) == from && from->parent != to_parent;
+}
+
+/*
+ * Makes room for a held node in a held directory's budget, with `other_bytes` more, and allocates
+ * all else that its arrival there needs. `replaced` may be null.
+ */
+static int prepare_arrival(struct store *store, struct node *node, const struct node *parent,
+                           const struct node *replaced, uint64_t other_bytes)
+{
+    int error = lifetime_prepare(store, node, parent, replaced);
+    if (error)
+        return error;
+
+    struct budget *budget = parent->fixture ? budget_of(store, node) : budget_below(store, parent);
+    const uint64_t bytes = groups_arrival_cost(store, node, parent) + other_bytes;
+    const bool may_evict =
+        budget == budget_of(store, node) || evict_allowed(budget, node_size(node));
+
+    error = bytes ? evict_make_room(store, budget, bytes, may_evict) : 0;
+    if (error)
+        return error;
+    return groups_prepare(store, node, parent);
+}
+
+/* Puts a node that has a new name in that name's groups. To another budget it is a new key. */
+static void regroup(struct store *store, struct node *node, const struct node *parent)
+{
+    const struct budget *old_budget = budget_of(store, node);
+
+    (void)groups_update(store, node, parent); /* It cannot fail once it is prepared. */
+    if (budget_of(store, node) != old_budget)
+        policy_notify(store, node, KEY_CREATED);
+    budget_note_overdraft(store, budget_of(store, node));
+    if (node_is_unit(node))
+        unit_note_rename(store, node);
+    else
+        unit_note_fill(store, node);
 }
 
 /*
@@ -34,6 +64,7 @@ static bool changes_defaults(const struct dentry *from, const struct node *to_pa
  */
 static void arrive(struct store *store, struct node *old_parent, const struct dentry *to)
 {
+    regroup(store, to->node, to->parent);
     if (old_parent->fixture && !to->node->staged)
         note_change(store, to->node, CHANGE_SYNCED);
     tree_stamp(store, old_parent, to->node);
@@ -51,20 +82,22 @@ static void inherit_group(struct node *node, const struct node *directory)
     }
 }
 
+static uint32_t name_growth(const struct dentry *from, const char *to_name)
+{
+    const uint32_t new_cost = names_cost(strlen(to_name));
+
+    return new_cost - MIN(new_cost, names_cost(strlen(from->name)));
+}
+
 static int move(struct store *store, struct dentry *from, struct node *to_parent,
                 const char *to_name)
 {
     struct node *node = from->node;
     struct node *from_parent = from->parent;
     const bool inherits = changes_defaults(from, to_parent);
-    const uint32_t old_cost = names_cost(strlen(from->name));
-    const uint32_t new_cost = names_cost(strlen(to_name));
 
     store_hold(store, to_parent);
-    int error = inherits ? lifetime_prepare(store, node, to_parent, NULL) : 0;
-    if (!error)
-        error = evict_make_room(store, budget_of(store, to_parent),
-                                new_cost - MIN(new_cost, old_cost), true);
+    const int error = prepare_arrival(store, node, to_parent, NULL, name_growth(from, to_name));
     store_unhold(store, to_parent);
     if (error)
         return error;
@@ -91,7 +124,7 @@ static int replace(struct store *store, struct dentry *from, struct dentry *to)
 
     int error = tree_check_removal(store, replaced, S_ISDIR(node->mode));
     if (!error)
-        error = lifetime_prepare(store, node, to->parent, replaced);
+        error = prepare_arrival(store, node, to->parent, replaced, 0);
     if (error)
         return error;
 
@@ -120,7 +153,8 @@ static int exchange(struct store *store, struct dentry *first, struct dentry *se
     if (second->node->fixture || first->node->staged)
         return -EPERM;
     for (size_t i = 0; i < 2; i++) {
-        const int error = lifetime_prepare(store, dentries[i]->node, dentries[1 - i]->parent, NULL);
+        const int error =
+            prepare_arrival(store, dentries[i]->node, dentries[1 - i]->parent, NULL, 0);
         if (error)
             return error;
     }
@@ -133,6 +167,18 @@ static int exchange(struct store *store, struct dentry *first, struct dentry *se
     }
     lifetime_announce(store, first->node, previous_ns);
     return 0;
+}
+
+/* Checks that a node may go from one directory to another, as far as depth and budgets go. */
+static int check_move(const struct store *store, const struct node *node,
+                      const struct node *from_parent, const struct node *to_parent)
+{
+    if (tree_is_within(to_parent, node))
+        return -EINVAL;
+    const int error = tree_check_depth(to_parent, node);
+    if (error || (!S_ISDIR(node->mode) && node_links(node) == 1))
+        return error;
+    return tree_check_boundary(store, from_parent, to_parent);
 }
 
 int store_rename(struct store *store, struct node *from_parent, const char *from_name,
@@ -158,12 +204,9 @@ int store_rename(struct store *store, struct node *from_parent, const char *from
         return -ENOENT;
     if (to && to->node == node)
         return 0;
-    if (is_within(to_parent, node) ||
-        (flags == RENAME_EXCHANGE && is_within(from_parent, to->node)))
-        return -EINVAL;
-    error = tree_check_depth(to_parent, node);
+    error = check_move(store, node, from_parent, to_parent);
     if (!error && flags == RENAME_EXCHANGE)
-        error = tree_check_depth(from_parent, to->node);
+        error = check_move(store, to->node, to_parent, from_parent);
     if (error)
         return error;
 
@@ -180,5 +223,6 @@ int store_rename(struct store *store, struct node *from_parent, const char *from
     }
     lifetime_announce(store, node, previous_ns);
     store_unhold(store, node);
+    groups_catch_up(store);
     return error;
 }

@@ -15,7 +15,7 @@ int tree_init(struct store *store, const struct store_config *config)
     store->tree.owner = config->owner;
     store->tree.names.seed = config->seed;
 
-    struct node *root = node_new(store, &config->root, 0);
+    struct node *root = node_new(store, &store->budget, &config->root, 0);
     if (!root)
         return -ENOMEM;
     /* The root's name is empty, has no parent, and is not in the index. */

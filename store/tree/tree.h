@@ -34,10 +34,11 @@ void tree_free(struct store *store);
 /* node.c */
 
 /*
- * Makes a nameless node that is held once. The caller has made room for it. Returns null if memory
- * ran out.
+ * Makes a nameless node that is held once. The caller has made room for it in the budget. Returns
+ * null if memory ran out.
  */
-struct node *node_new(struct store *store, const struct node_spec *spec, uint8_t fixture);
+struct node *node_new(struct store *store, struct budget *budget, const struct node_spec *spec,
+                      uint8_t fixture);
 
 /* Sets the ctime of a node that the user has changed, and tells the listener. */
 void node_stamp(struct store *store, struct node *node);
@@ -48,9 +49,12 @@ void node_stamp(struct store *store, struct node *node);
  */
 void node_reindex_or_free(struct store *store, struct node *node);
 
+/* Takes a held node out of its groups' heaps and counters, until it is next reindexed. */
+void node_withdraw(struct store *store, struct node *node);
+
 /*
  * The one way in which the store removes a node of its own accord. It sends the events, counts the
- * removal and takes all the node's names. The node is freed unless it is in use.
+ * removal and takes all the node's names. The node is freed unless it is in use. Its unit goes too.
  */
 void node_remove_or_free(struct store *store, struct node *node, enum removal removal);
 
@@ -92,8 +96,16 @@ struct dentry *dentry_add(struct store *store, struct node *parent, const char *
 /* Takes the name from its node and its directory. An expired directory is freed with its last. */
 void dentry_free(struct store *store, struct dentry *dentry);
 
-/* directory.c: returns one of the directory's dentries, or null if it is empty. */
+/* directory.c */
+
+/* Returns one of the directory's dentries, or null if it is empty. */
 struct dentry *directory_last(const struct node *node);
+
+/* Returns the dentry in a cell before the directory's end, or null if that is vacant. */
+struct dentry *directory_dentry(const struct node *node, uint32_t cell);
+
+/* lookup.c: whether a directory is `ancestor`, or lies below it. */
+bool tree_is_within(const struct node *directory, const struct node *ancestor);
 
 /* event.c: these tell the client what became of one name, or of each of a node's names. */
 void event_for_name(const struct store *store, enum cause cause, const struct dentry *dentry);

@@ -1,6 +1,7 @@
 /*
- * soak DIR MILLISECONDS: 32 processes do everything at once to a few names, in a root that has a
- * TTL. It fails on a stray error, a dead key or a wrong byte, and prints how many calls were made.
+ * soak DIR MILLISECONDS [groups]: 32 processes do everything at once to a few names, in a root that
+ * has a TTL. It fails on a stray error, a dead key or a wrong byte, and prints how many calls were
+ * made. With "groups", its directories keep gaining and losing budgets and units.
  */
 #include <dirent.h>
 #include <sys/mman.h>
@@ -11,7 +12,7 @@
 #define MOST_WORDS 12000
 
 static uint64_t dice;
-static bool keeps_cut_off_values;
+static bool keeps_cut_off_values, has_groups;
 static uint64_t words[MOST_WORDS + 1];
 
 static size_t below(size_t bound)
@@ -179,6 +180,12 @@ static void read_plain(void)
     MUST(close(file));
 }
 
+/* Passes a result on, but takes a refusal to cross a budget's boundary for a success. */
+static int unless_across(int result)
+{
+    return result < 0 && errno == EXDEV && has_groups ? 0 : result;
+}
+
 static void change_names(void)
 {
     const char *kind = below(2) ? "plain" : "whole";
@@ -190,8 +197,8 @@ static void change_names(void)
     if (below(4) == 0)
         WORKED(unlink(from), 0);
     else if (below(4) > 0)
-        WORKED(renameat2(AT_FDCWD, from, AT_FDCWD, to, below(4) ? 0 : RENAME_EXCHANGE), ENOSPC);
-    else if (link(from, to) != 0 && errno != EEXIST)
+        WORKED(unless_across(renameat2(AT_FDCWD, from, AT_FDCWD, to, below(4) ? 0 : RENAME_EXCHANGE)), ENOSPC);
+    else if (unless_across(link(from, to)) != 0 && errno != EEXIST)
         WORKED(-1 /* link */, ENOSPC);
 }
 
@@ -230,6 +237,23 @@ static void change_directories(void)
         WORKED(rmdir(path), ENOTEMPTY);
     else if (mkdir(path, 0700) != 0 && errno != EEXIST)
         WORKED(-1 /* mkdir */, ENOSPC);
+}
+
+static void change_groups(void)
+{
+    static const char *const changes[][2] = {
+        {"user.size", "64K"}, {"user.size", "128K"}, {"user.policy", "adaptive"},
+        {"user.unit", "0"},   {"user.unit", "1"},
+    };
+    const char *const *change = changes[below(COUNT_OF(changes))];
+    const char *path = some_directory();
+
+    if (*path == '.')
+        return;
+    if (below(2))
+        WORKED(removexattr(path, change[0]), ENODATA);
+    else if (setxattr(path, change[0], change[1], strlen(change[1]), 0) != 0 && errno != EINVAL)
+        WORKED(-1 /* setxattr, which may not nest budgets */, ENOSPC);
 }
 
 static void change_setting(void)
@@ -282,6 +306,8 @@ static void work(int index, const void *unused)
         calls[below(COUNT_OF(calls))]();
         if (index == 0 && below(8) == 0)
             change_setting();
+        if (has_groups && index % 8 == 3 && below(4) == 0)
+            change_groups();
         if (index == 1 || index == 2)
             read_events();
     }
@@ -298,8 +324,9 @@ static void *shared_word(void)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
-        errx(EXIT_FAILURE, "usage: soak DIR MILLISECONDS");
+    has_groups = argc == 4 && is(argv[3], "groups");
+    if (argc != 3 && !has_groups)
+        errx(EXIT_FAILURE, "usage: soak DIR MILLISECONDS [groups]");
     calls_made = shared_word();
     excused_ns = shared_word();
     MUST(chdir(argv[1]));

@@ -9,6 +9,8 @@ static struct {
     store_handle handles[SLOTS];
     struct node *held[SLOTS];
     uint64_t referenced[SLOTS];
+    bool makes_groups;
+    uint64_t resizing; /* the directory whose call got -EAGAIN, and must be made again */
 } client;
 
 #define ANY(array) (array)[below(COUNT_OF(array))]
@@ -103,7 +105,7 @@ static void do_stall(size_t slot)
 {
     struct node *node = client.open[slot];
 
-    if (node && node_is(node, NODE_TTL_PAUSED))
+    if (node && store_is_ttl_paused(world.store, node))
         (void)store_start_ttl(world.store, node, world.now.boot_ns - SECOND, MILLISECOND);
     else if (node && S_ISREG(node->mode))
         store_pause_ttl(world.store, node, node->deadline_ns);
@@ -150,6 +152,28 @@ static void do_set(size_t slot)
         (void)store_set_attribute(world.store, node, setting[0], setting[1], strlen(setting[1]), 0);
     else
         (void)store_remove_attribute(world.store, node, setting[0]);
+}
+
+static void do_group(size_t slot)
+{
+    static const char *const settings[][2] = {
+        {"user.size", "64K"}, {"user.size", "80K"}, {"user.policy", "lfu"}, {"user.policy", "ttl"},
+        {"user.unit", "0"},   {"user.unit", "1"},   {"user.unit", "1"},     {"user.unit", "2"},
+    };
+    const char *const *setting = client.resizing ? settings[0] : ANY(settings);
+    struct node *node = client.resizing ? store_find(world.store, client.resizing)
+                                        : at(below(4) ? some_path() : "");
+    int error = 0;
+
+    (void)slot;
+    if (!client.makes_groups)
+        return;
+    if (node && S_ISDIR(node->mode) && (client.resizing || below(3)))
+        error =
+            store_set_attribute(world.store, node, setting[0], setting[1], strlen(setting[1]), 0);
+    else if (node && S_ISDIR(node->mode))
+        (void)store_remove_attribute(world.store, node, setting[0]);
+    client.resizing = error == -EAGAIN && budget_is_being_resized(world.store, node) ? node->id : 0;
 }
 
 static void do_rename(size_t slot)
@@ -204,11 +228,13 @@ static void do_list(size_t slot)
 static void do_background(size_t slot)
 {
     (void)slot;
-    let_pass((int64_t)below(400) * MILLISECOND);
+    let_pass((int64_t)below(client.makes_groups && below(4) == 0 ? 8000 : 400) * MILLISECOND);
     (void)(below(2) ? store_expire_sample : store_expire_next)(world.store);
     for (size_t steps = below(12); steps > 0; steps--) {
         store_adopt_next(world.store);
         store_wipe_next(world.store);
+        if (client.makes_groups)
+            store_do_chore(world.store);
         if (!store_compact_next(world.store))
             store_begin_compacting(world.store);
     }
@@ -232,17 +258,18 @@ static void do_configure(size_t slot)
         count++;
     settings.policy = &policies[below(count)];
     settings.overwrite = (enum overwrite_rule)below(3);
-    settings.size_bytes = (64 + below(32)) * KIB;
+    settings.size_bytes = ((client.makes_groups ? 192 : 64) + below(32)) * KIB;
     store_configure(world.store, &settings);
     while (store_shrink(world.store, settings.size_bytes) > 0)
         continue;
 }
 
-void chaos_begin(void)
+void chaos_begin(bool makes_groups)
 {
     const struct node_spec staging = {.mode = S_IFDIR};
 
     memset(&client, 0, sizeof client);
+    client.makes_groups = makes_groups;
     assert_ok(store_add_fixture(world.store, at(""), "stage", &staging, FIXTURE_STAGING,
                                 &(struct node *){NULL}));
 }
@@ -250,10 +277,10 @@ void chaos_begin(void)
 void chaos_step(void)
 {
     static void (*const operations[])(size_t) = {
-        do_make,  do_make,      do_open, do_open,       do_close,     do_close,  do_write,
-        do_put,   do_put,       do_set,  do_set,        do_truncate,  do_rename, do_link_or_remove,
-        do_hold,  do_reference, do_list, do_background, do_configure, do_write,  do_aside,
-        do_stall, do_vouch,
+        do_make,  do_make,      do_open,  do_open,       do_close,     do_close,  do_write,
+        do_put,   do_put,       do_set,   do_set,        do_truncate,  do_rename, do_link_or_remove,
+        do_hold,  do_reference, do_list,  do_background, do_configure, do_write,  do_aside,
+        do_stall, do_vouch,     do_group, do_group,
     };
 
     world.events[0] = '\0';

@@ -36,6 +36,10 @@ uint64_t node_digest(const struct store *store, const struct node *node)
         defaults ? defaults->ttl_ns : node->ttl_ns,
         defaults ? defaults->idle_ns : 0,
         defaults ? defaults->pin : 0,
+        (int64_t)budget_saved_size(store, node),
+        group_of(node) ? group_of(node)->unit_depth : NO_UNIT_DEPTH,
+        group_of(node) && group_of(node)->policy ? group_of(node)->policy - policies : -1,
+        node_is_unit(node),
         node_has_value(node) ? (int64_t)value_data_cost(&node->value) : 0,
     };
     uint64_t sum = mix(value_digest(node), facts, sizeof facts);

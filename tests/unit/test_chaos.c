@@ -7,9 +7,11 @@
 static void nothing_breaks_the_invariants(void **unused)
 {
     (void)unused;
-    for (uint64_t seed = 1; seed <= 60; seed++) {
-        world_begin("lru", 64 * KIB, seed);
-        chaos_begin();
+    for (uint64_t seed = 1; seed <= 120; seed++) {
+        const bool makes_groups = seed > 60;
+
+        world_begin("lru", (makes_groups ? 192 : 64) * KIB, seed);
+        chaos_begin(makes_groups);
         for (int step = 0; step < 5000; step++)
             chaos_step();
     }
@@ -29,6 +31,7 @@ static void a_store_that_cannot_be_made_leaves_nothing(void **unused)
         fail_allocation_after(successes);
         store = store_new(&config, (struct instant){0});
     }
+    fail_allocation_after(-1);
     assert_true(successes > 1);
     store_check(store);
     store_free(store);

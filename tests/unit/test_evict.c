@@ -193,7 +193,7 @@ static void random_favours_neither_old_keys_nor_new(void **unused)
     (void)unused;
     world_begin("allkeys-random", CACHE, 1);
     hits_in('k', 5000, 1);
-    const size_t keys = store_counters(world.store)->keys;
+    const size_t keys = store_report(world.store).keys;
     for (size_t i = 5000 - keys; i < 5000; i++) {
         snprintf(path, sizeof path, "k%zu", i);
         survivors += at(path) != NULL;
@@ -269,11 +269,11 @@ static void no_turn_evicts_more_than_a_few_hundred_keys(void **unused)
     hits_in('k', 12000, 1);
     assert_ok(open_file("large", O_RDWR | O_CREAT, &node, &handle));
     do {
-        const uint64_t evicted = store_counters(world.store)->evicted;
+        const uint64_t evicted = store_report(world.store).evicted;
 
         store_begin_turn(world.store, MILLISECOND);
         error = store_allocate(world.store, node, handle, 0, 0, 2 * MIB - 1, &done);
-        assert_in_range(store_counters(world.store)->evicted - evicted, 0, 300);
+        assert_in_range(store_report(world.store).evicted - evicted, 0, 300);
     } while (error == -EAGAIN);
     assert_ok(error);
     assert_int_equal(value_size(&node->value), 2 * MIB - 1);

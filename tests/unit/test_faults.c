@@ -16,6 +16,8 @@ static void furnish(size_t keys)
     assert_ok(make("idle", S_IFDIR));
     assert_ok(set("idle", "user.idle", "1h"));
     assert_ok(put("idle/key", 10));
+    assert_ok(make("budget", S_IFDIR) ?: set("budget", "user.size", "1M"));
+    assert_ok(make("units", S_IFDIR) ?: set("units", "user.unit", "1"));
     assert_ok(put("small", 10));
     assert_ok(put("large", 100 * KIB));
     assert_ok(set("large", "user.note", "old"));
@@ -65,6 +67,18 @@ static int call(int number)
         return move("small", "idle/key", 0);
     case 13:
         return move("small", "idle/key", RENAME_EXCHANGE);
+    case 14:
+        return set("idle", "user.size", "1M");
+    case 15:
+        return set("idle", "user.policy", "lfu");
+    case 16:
+        return set("idle", "user.unit", "0");
+    case 17:
+        return make("units/new", S_IFDIR);
+    case 18:
+        return move("idle", "units/moved", 0);
+    case 19:
+        return move("small", "budget/moved", 0);
     default:
         return 1;
     }

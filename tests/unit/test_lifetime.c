@@ -189,8 +189,8 @@ static void one_sample_finds_one_dead_key_among_many_live_ones(void **unused)
     let_pass(SECOND);
     assert_true(store_expire_sample(world.store));
     assert_false(store_expire_sample(world.store));
-    assert_int_equal(store_counters(world.store)->keys, 49999);
-    assert_int_equal(store_counters(world.store)->expired_active, 1);
+    assert_int_equal(store_report(world.store).keys, 49999);
+    assert_int_equal(store_report(world.store).expired_active, 1);
 }
 
 static void a_directory_goes_at_once_and_is_freed_in_steps(void **unused)
@@ -206,7 +206,7 @@ static void a_directory_goes_at_once_and_is_freed_in_steps(void **unused)
     assert_ok(set("job", "user.expires", "+5"));
     const uint64_t inner = at("job/in/a")->id;
     assert_dies_in("job", 5 * SECOND);
-    assert_int_equal(store_counters(world.store)->keys, 2);
+    assert_int_equal(store_report(world.store).keys, 2);
     assert_ok(make("job", S_IFDIR));
 
     world.events[0] = '\0';

@@ -227,7 +227,7 @@ static void run_model(const struct policy *policy, enum overwrite_rule rule, uin
         compare(index);
         compare(below(KEYS));
     }
-    assert_true(store_counters(world.store)->evicted + store_counters(world.store)->rejected > 0);
+    assert_true(store_report(world.store).evicted + store_report(world.store).rejected > 0);
 }
 
 static void the_store_does_what_the_model_does(void **unused)

@@ -134,7 +134,7 @@ static struct store *after_crash(void)
     assert_ok(persist_load(copy, store, &watcher));
     assert_ok(persist_close(copy, true));
     store_check(store);
-    assert_int_equal(store->budget.counters.evicted, 0);
+    assert_int_equal(store_evictions(store), 0);
     return store;
 }
 
@@ -158,6 +158,33 @@ static bool is_in_use(const struct node *node)
     return node_has_value(node) && (node->opens || node->unopened);
 }
 
+/* Whether a crash would cost the node, or one of its names, by costing a unit. */
+static bool is_in_partial_unit(const struct store *store, const struct node *node)
+{
+    struct group_image image;
+
+    for (uint32_t i = 0; i < node_links(node); i++) {
+        const struct node *parent = node_name(node, i)->parent;
+        if (parent && is_in_partial_unit(store, parent))
+            return true;
+    }
+    return export_group(store, node, &image) && image.is_partial;
+}
+
+/* Likewise, if a unit above it is open, or has been used since its row was written. */
+static bool is_in_running_unit(const struct store *store, const struct node *node)
+{
+    for (uint32_t i = 0; i < node_links(node); i++) {
+        const struct node *parent = node_name(node, i)->parent;
+        if (parent && is_in_running_unit(store, parent))
+            return true;
+    }
+    return node_is_unit(node) && lifetime_own(store, node) != NEVER &&
+           (group_of(node)->unit.opens || group_of(node)->unit.fills ||
+            group_of(node)->unit.deadlines.count ||
+            ledger_of(store)->slots[export_slot(node)].phase == SLOT_QUEUED);
+}
+
 static void compare(const struct store *loaded, bool with_uses, int *kept_values)
 {
     const struct store *store = world.store;
@@ -166,7 +193,11 @@ static void compare(const struct store *loaded, bool with_uses, int *kept_values
         const struct node *node = ids_tenant(&store->ids, slot);
         const struct node *copy = ids_tenant(&loaded->ids, slot);
 
-        if (node && export_is_in_tree(node) && (is_in_use(node) || node->cut_off)) {
+        if (node && is_in_partial_unit(store, node)) {
+            assert_true(!copy || node_links(node) > 1);
+        } else if (node && is_in_running_unit(store, node)) {
+            assert_true(!copy || value_digest(copy) == whole_values[slot]);
+        } else if (node && export_is_in_tree(node) && (is_in_use(node) || node->cut_off)) {
             assert_true(!copy ||
                         (copy->id == node->id && value_digest(copy) == whole_values[slot]));
             assert_true(copy || ledger_is_incomplete(ledger_of(store), node) ||
@@ -184,8 +215,9 @@ static void compare(const struct store *loaded, bool with_uses, int *kept_values
             assert_int_equal(node_digest(loaded, copy), node_digest(store, node));
             assert_true(!with_uses || copy->atime_ns == node->atime_ns);
             assert_true(!with_uses || copy->rank == node->rank || !node_has_value(node) ||
-                        store->budget.unadopted_slots ||
-                        store->settings.policy == policy_find("ttl"));
+                        store->budgets.unadopted_slots || unit_of(store, node) ||
+                        budget_of(world.store, node)->is_guest ||
+                        budget_of(world.store, node)->policy == policy_find("ttl"));
         }
     }
 }
@@ -217,23 +249,26 @@ static void a_commit_is_the_store_as_it_stood(void **unused)
     int kept_values = 0;
 
     (void)unused;
-    for (uint64_t seed = 1; seed <= 15; seed++) {
-        begin("lru", 96 * KIB, seed);
-        chaos_begin();
+    for (uint64_t seed = 1; seed <= 30; seed++) {
+        const bool makes_groups = seed > 15;
+
+        begin("lru", (makes_groups ? 224 : 96) * KIB, seed);
+        chaos_begin(makes_groups);
         for (int round = 0; round < 100; round++) {
             for (size_t steps = below(30); steps > 0; steps--)
                 step();
             bool with_uses = below(2);
             persist->file_bytes = below(10) ? 0 : UINT32_MAX; /* which calls for repacking */
             persist->spare_bytes = INT64_MAX;
-            world.store->budget.freed_bytes += persist->file_bytes;
+            world.store->budgets.freed_bytes += persist->file_bytes;
             if (with_uses)
                 sweep(UINT64_MAX);
             if (!save_amid_chaos(&with_uses))
                 continue;
 
             struct store *loaded = after_crash();
-            compare(loaded, with_uses, &kept_values);
+            if (!groups_are_stale(world.store)) /* Loading finishes what was under way. */
+                compare(loaded, with_uses, &kept_values);
             store_free(loaded);
         }
     }

@@ -89,9 +89,9 @@ static void a_key_of_100_bytes_costs_under_400(void **unused)
 {
     (void)unused;
     fill(0);
-    const uint64_t before = store_counters(world.store)->used_bytes;
+    const uint64_t before = budget_usage(&world.store->budget);
     assert_ok(put("sixteen-letters-", 100) ?: set("sixteen-letters-", "user.ttl", "1h"));
-    assert_in_range(store_counters(world.store)->used_bytes - before, 100, 399);
+    assert_in_range(budget_usage(&world.store->budget) - before, 100, 399);
 }
 
 static void expired_directories_that_are_never_forgotten_do_not_pile_up(void **unused)
@@ -139,7 +139,7 @@ static void dead_keys_are_listed_and_removed_over_many_turns(void **unused)
             error = removes ? store_rmdir(world.store, at(""), "d")
                             : store_list(world.store, at("d"), &position, &dentry);
         }
-        assert_int_equal(store_counters(world.store)->keys, 0);
+        assert_int_equal(store_report(world.store).keys, 0);
         assert_in_range(turns, 5, 20);
     }
 }

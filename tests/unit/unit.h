@@ -56,6 +56,7 @@ struct store *another_store(struct store_settings settings, bool persists, uint6
 const char *noise(void);
 
 void let_pass(int64_t duration_ns);
+void do_chores(void);
 size_t below(size_t bound);
 
 /* Each returns null if there is no such live node. `*name` is the path's last part. */
@@ -68,6 +69,7 @@ int open_file(const char *path, int flags, struct node **node, store_handle *han
 int put(const char *path, size_t size);
 int use(const char *path);
 int set(const char *path, const char *attribute, const char *value);
+int unset(const char *path, const char *attribute);
 int move(const char *from, const char *to, unsigned flags);
 int remove_file(const char *path);
 
@@ -81,7 +83,7 @@ void assert_dies_in(const char *path, int64_t duration_ns);
 void assert_events(const char *expected);
 
 /* chaos.c: each step is one random call, which may run out of memory, and then a check. */
-void chaos_begin(void);
+void chaos_begin(bool makes_groups);
 void chaos_step(void);
 
 /* check.c: recounts everything that the store keeps count of. */
@@ -104,6 +106,8 @@ int test_value(void);
 int test_lifetime(void);
 int test_tree(void);
 int test_evict(void);
+int test_budgets(void);
+int test_units(void);
 int test_model(void);
 int test_chaos(void);
 int test_faults(void);

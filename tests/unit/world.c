@@ -163,9 +163,28 @@ int use(const char *path)
 
 int set(const char *path, const char *attribute, const char *value)
 {
-    struct node *node = at(path);
-    return node ? store_set_attribute(world.store, node, attribute, value, strlen(value), 0)
-                : -ENOENT;
+    const int64_t turn_ns = world.store->turn_left_ns;
+    int error = -EAGAIN;
+
+    while (error == -EAGAIN) {
+        struct node *node = at(path);
+
+        store_begin_turn(world.store, turn_ns);
+        error = node ? store_set_attribute(world.store, node, attribute, value, strlen(value), 0)
+                     : -ENOENT;
+    }
+    return error;
+}
+
+int unset(const char *path, const char *attribute)
+{
+    return store_remove_attribute(world.store, required(at(path)), attribute);
+}
+
+void do_chores(void)
+{
+    while (store_do_chore(world.store))
+        continue;
 }
 
 const char *get(const char *path, const char *attribute)

@@ -1,0 +1,34 @@
+/* Changing a budget's state and limit, for the files of eviction/. budget.c has the states. */
+#pragma once
+
+#include "store/eviction/eviction.h"
+
+/* Starts a budget with the store's settings and no limit; and frees all that it has allocated. */
+void budget_init(struct budget *budget, struct store *store);
+void budget_clear(struct budget *budget);
+
+/* A directory's budget takes the difference from the mount's, and the mount's from the whole. */
+void budget_set_limit(struct store *store, struct budget *budget, uint64_t limit_bytes);
+
+/*
+ * Returns the budget of a held directory with a group, which if it is new is a guest. The caller
+ * has made room. Returns null if memory ran out.
+ */
+struct budget *budget_attach(struct store *store, struct node *directory);
+
+/* Brings a guest into force, with just the room that it is using. */
+void budget_enforce(struct store *store, struct budget *budget);
+
+/* Frees a retired budget that has no members left. That may free its directory too. */
+void budget_detach_and_free(struct store *store, struct budget *budget);
+
+void budget_add_counters(struct counters *sum, const struct counters *counters);
+
+/* Takes one step towards a smaller limit, with the results that store_shrink describes. */
+int budget_shrink(struct store *store, struct budget *budget, uint64_t size_bytes);
+
+/* Visits the mount's budget, then those in force, then the guests. Returns null after the last. */
+struct budget *budget_after(const struct store *store, const struct budget *budget);
+
+/* Whether a call that needs room must wait, because the budget's members or limit are changing. */
+bool budget_is_changing(const struct store *store, const struct budget *budget);
