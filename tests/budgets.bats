@@ -72,13 +72,13 @@ enter_with_budget() {
     mkdir app/deep
     flood app/deep 10
     cat app/deep/key0 >/dev/null
-    assert_equal "$(df -k --output=size app app/deep app/deep/key0 | xargs)" "1K-blocks 256 256 256"
-    assert_equal "$(df -k --output=size other | xargs)" "1K-blocks 1024"
-    assert [ "$(df -k --output=avail other | tail -1)" -le 768 ]
     assert_equal "$(ttlfs stats --json app/deep | jq -c '[.budget, .size_bytes, .keys, .hits]')" \
         '["app",262144,10,1]'
     assert_equal "$(ttlfs stats --json | jq -c '[.size_bytes, .keys, .budgets[0].budget]')" \
         '[1048576,10,"app"]'
+    assert_equal "$(df -k --output=size app app/deep app/deep/key0 | xargs)" "1K-blocks 256 256 256"
+    assert_equal "$(df -k --output=size other | xargs)" "1K-blocks 1024"
+    assert [ "$(df -k --output=avail other | tail -1)" -le 768 ]
     run -0 ttlfs stats app/deep
     assert_line "Budget    app"
     assert_line --regexp '^Memory +[0-9]+ of 262144 '

@@ -248,4 +248,43 @@ make_specimens() {
     mount_persistent uid=0,gid=0
     run diff <(describe_tree "$M") "$ROOT/tests/fixtures/version-1.txt"
     assert_success
+
+    remount uid=0,gid=0
+    run -0 diff <(describe_tree "$M") "$ROOT/tests/fixtures/version-1.txt"
+    unmount_fs
+    assert_equal "$(sqlite3 db 'PRAGMA user_version')" 2
+}
+
+@test "a database of version 1 that is refused is not migrated" {
+    cp "$ROOT/tests/fixtures/version-1.db" "$T/db"
+    sqlite3 db 'UPDATE node SET mtime = 1 WHERE id = 1'
+    assert_file_refused damaged
+}
+
+@test "plain attributes of version 1 stay plain, though their names are builtin now" {
+    cp "$ROOT/tests/fixtures/version-1-new-names.db" "$T/db"
+    mount_persistent "uid=$EUID"
+    remount "uid=$EUID"
+    cd "$M"
+    assert_equal "$(attribute size photos) $(attribute policy photos) $(attribute unit photos)" \
+        "64K keep for ever 1"
+    assert_equal "$(attribute size photos/2026/key) $(wc -l <.ttlfs/budgets)" "large 1"
+    need_root # The directories are root's.
+    setfattr -n user.size -v "still plain" photos
+    assert_refused "remove it with setfattr -x" ttlfs config photos/ size=1M
+    put 200K photos/2026/large
+    set_ttl 0 photos/2026/large
+    assert_value photos/2026/key v
+    setfattr -x user.size photos
+    ttlfs config photos/ size=1M
+    assert_equal "$(attribute size photos)" 1048576
+}
+
+@test "a database of version 2 opens whole" {
+    cp "$ROOT/tests/fixtures/version-2.db" "$T/db"
+    mount_persistent uid=0,gid=0
+    run -0 diff <(describe_tree "$M") "$ROOT/tests/fixtures/version-2.txt"
+    assert_equal "$(attribute expires "$M/cache/new/a")" 2116-12-13T19:06:23.371Z
+    assert_equal "$(cut -d' ' -f1,2,4,12 "$M/.ttlfs/budgets" | sort | xargs)" \
+        "allkeys-lfu 262144 1 app allkeys-lru 524288 6 cache policy size_bytes keys path"
 }

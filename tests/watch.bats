@@ -275,6 +275,18 @@ policy=allkeys-lru size=1048576"
     assert screen_has_colour
 }
 
+@test "top has a gauge for each budget, as far as they fit" {
+    mount_fs size=4M
+    mkdir "$M"/app{01..12}
+    ttlfs config "$M/app01" size=1M
+    start_top
+    put 500K "$M/app01/key"
+    wait_until screen_has "Budget +(49|50)% +app01 +(█)+(░)+ +50[0-9]K of 1.0M"
+    setfattr -n user.size -v 64K "$M"/app{02..12}
+    wait_until screen_has "[0-9] more budgets"
+    assert screen_has "Latest removals"
+}
+
 @test "top charts hits, expiries and evictions" {
     mount_fs size=1M
     start_top

@@ -27,6 +27,9 @@ void budget_add_counters(struct counters *sum, const struct counters *counters);
 /* Takes one step towards a smaller limit, with the results that store_shrink describes. */
 int budget_shrink(struct store *store, struct budget *budget, uint64_t size_bytes);
 
+/* Frees the first of the nodes that wait to be forgotten. Returns false if there is none. */
+bool evict_orphan(struct store *store, struct budget *budget);
+
 /* Visits the mount's budget, then those in force, then the guests. Returns null after the last. */
 struct budget *budget_after(const struct store *store, const struct budget *budget);
 

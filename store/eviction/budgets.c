@@ -107,10 +107,15 @@ bool budgets_tend_next(struct store *store)
     if (!store->budgets.need_tending)
         return false;
     for (struct budget *budget = &store->budget; budget; budget = budget_after(store, budget)) {
-        if (budget->is_guest && !budget->size_bytes && !budget->members) {
+        const bool is_retired = budget->is_guest && !budget->size_bytes;
+
+        if (is_retired && !budget->members) {
             budget_detach_and_free(store, budget);
             return true;
         }
+        /* The client may never forget an orphan, which would keep the budget for ever. */
+        if (is_retired && evict_orphan(store, budget))
+            return true;
         if (!budget->needs_trimming || budget->is_guest)
             continue;
 

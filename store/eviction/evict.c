@@ -40,22 +40,25 @@ static void evict_or_free(struct store *store, struct node *victim)
         node_remove_or_free(store, victim, EVICTED);
 }
 
-void evict_surplus_orphans(struct store *store, struct budget *budget)
-{
-    const struct heap *orphans = &budget->pools[POOL_ORPHANS].by_rank;
-
-    if (orphans->count > MOST_ORPHANS)
-        evict_or_free(store, heap_node(orphans, 0));
-}
-
-static bool remove_dead(struct store *store, struct budget *budget)
+bool evict_orphan(struct store *store, struct budget *budget)
 {
     const struct heap *orphans = &budget->pools[POOL_ORPHANS].by_rank;
 
     if (orphans->count == 0)
-        return expire_first(store, budget, EXPIRED_LAZY);
+        return false;
     evict_or_free(store, heap_node(orphans, 0));
     return true;
+}
+
+void evict_surplus_orphans(struct store *store, struct budget *budget)
+{
+    if (budget->pools[POOL_ORPHANS].by_rank.count > MOST_ORPHANS)
+        evict_orphan(store, budget);
+}
+
+static bool remove_dead(struct store *store, struct budget *budget)
+{
+    return evict_orphan(store, budget) || expire_first(store, budget, EXPIRED_LAZY);
 }
 
 bool evict_dead(struct store *store, struct budget *budget)

@@ -10,13 +10,9 @@
 /* Whether something that depends on a directory keeps it out of every pool. */
 static bool is_needed(const struct node *directory)
 {
-    const struct group *group = group_of(directory);
-
-    if (group && group->budget)
-        return true;
     if (node_is_unit(directory) && node_links(directory))
         return !unit_is_evictable(directory);
-    return directory->directory->dentries || (group && (!group->is_unit || group->unit.members));
+    return directory->directory->dentries || group_has_members(directory);
 }
 
 static enum pool_kind pool_for(const struct store *store, const struct budget *budget,
@@ -77,6 +73,7 @@ void pool_reindex(struct store *store, struct node *node)
         return;
     if (kind == POOL_KEYS)
         policy_notify(store, node, KEY_POOLED);
+    store->budgets.need_tending |= kind == POOL_ORPHANS && budget->is_guest;
     node->pool = kind & 7U;
     heap_set(&budget->pools[kind].by_rank, node, node->rank);
     budget->pools[kind].bytes += pool_cost(store, node);

@@ -25,7 +25,7 @@ static void reindex(struct store *store, struct node *unit)
 
 bool unit_is_evictable(const struct node *unit)
 {
-    return !state_of(unit)->blockers && !state_of(unit)->built_ns &&
+    return !state_of(unit)->blockers && !state_of(unit)->built_ns && !group_of(unit)->budget &&
            unit->directory->defaults.pin != PIN_ON;
 }
 
@@ -256,7 +256,6 @@ void unit_note_rename(struct store *store, struct node *node)
     unit_stop_building(store, node);
     state_of(node)->was_renamed = true;
     renew(store, node, true, true);
-    policy_notify(store, node, KEY_CREATED);
 }
 
 void unit_note_defaults(struct store *store, struct node *node, bool of_ttl)

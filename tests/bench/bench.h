@@ -50,6 +50,7 @@ void section_persist(void);
 void section_events(void);
 void section_scale(void);
 void section_stalls(void);
+void section_groups(void);
 
 /* measure.c */
 
@@ -106,9 +107,10 @@ struct peer {
     enum kind kind;
     size_t size_bytes;
     const char *policy;
-    bool expiring; /* Every key is written with a TTL of a day. */
-    bool nested;   /* Keys lie two directories down. */
-    bool persists; /* in $DISK, under its path */
+    bool expiring;      /* Every key is written with a TTL of a day. */
+    bool nested;        /* Keys lie two directories down. */
+    size_t directories; /* If not 0, the keys lie in so many, which the caller makes. */
+    bool persists;      /* in $DISK, under its path */
 
     char path[32]; /* its directory or socket */
     pid_t pid;

@@ -30,6 +30,8 @@ static struct name name_of(const struct client *client, size_t key)
 
     if (client->peer->nested)
         FORMAT(name.text, "%zu/%zu/key:%012zu", key % FANOUT, key / FANOUT % FANOUT, key);
+    else if (client->peer->directories)
+        FORMAT(name.text, "%zu/key:%012zu", key % client->peer->directories, key);
     else
         FORMAT(name.text, "key:%012zu", key);
     return name;

@@ -14,6 +14,7 @@ static const struct section {
     {"hits", section_hits},
     {"persist", section_persist},
     {"stalls", section_stalls},
+    {"groups", section_groups},
     /* These two come last because they share a mount, which the second uses up. */
     {"events", section_events},
     {"scale", section_scale},

@@ -51,6 +51,27 @@ static void make_links(const struct peer *peer)
     }
 }
 
+static void make_tree(const struct peer *peer)
+{
+    char path[64];
+
+    process_run("cd %s && mkdir d units && setfattr -n user.unit -v 1 units", peer->path);
+    for (size_t i = 0; i < scaled(100000); i++) {
+        FORMAT(path, "%s/d/%zu", peer->path, i);
+        CHECK(close(creat(path, 0600)) == 0);
+    }
+}
+
+static void make_unit_on_full_mount(const struct peer *peer)
+{
+    struct client client = client_open(peer, SMALL_BYTES);
+
+    make_tree(peer);
+    process_run("cd %s && mv d units", peer->path);
+    peer_resize(peer, client_count(&client, USED_BYTES) + 4 * KIB);
+    client_close(&client);
+}
+
 static const struct stall {
     const char *label;
     void (*prepare)(const struct peer *peer);
@@ -65,6 +86,12 @@ static const struct stall {
     {"1 GiB is cut to one byte", make_large_value, "truncate -s 1 large"},
     {"1 GiB expires", make_large_value, "setfattr -n user.ttl -v 0 large"},
     {"32,000 links to one file are listed", make_links, "ls d >/dev/null"},
+    {"a tree of 100,000 files becomes a unit", make_tree, "mv d units"},
+    {"that unit is evicted", make_unit_on_full_mount,
+     "head -c 64K /dev/zero >key && test ! -e units/d && until grep -qx 'keys 2' .ttlfs/stats; do "
+     "sleep 0.1; done"},
+    {"100,000 keys get a budget of half their size", make_tree,
+     "setfattr -n user.size -v $(($(awk '/^used/ { print $2 }' .ttlfs/stats) / 2 + 65536)) d"},
 };
 
 void section_stalls(void)

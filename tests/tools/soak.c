@@ -197,7 +197,9 @@ static void change_names(void)
     if (below(4) == 0)
         WORKED(unlink(from), 0);
     else if (below(4) > 0)
-        WORKED(unless_across(renameat2(AT_FDCWD, from, AT_FDCWD, to, below(4) ? 0 : RENAME_EXCHANGE)), ENOSPC);
+        WORKED(
+            unless_across(renameat2(AT_FDCWD, from, AT_FDCWD, to, below(4) ? 0 : RENAME_EXCHANGE)),
+            ENOSPC);
     else if (unless_across(link(from, to)) != 0 && errno != EEXIST)
         WORKED(-1 /* link */, ENOSPC);
 }
