@@ -295,7 +295,7 @@ int import_end(struct import *import)
         store_unhold(store, node);
     }
     policy_end_adoption(store);
-    while (store_expire_next(store))
+    while (store_expire_next(store) || budgets_free_next(store))
         continue;
     while ((result = store_shrink(store, import->size_bytes)) > 0)
         continue;

@@ -114,6 +114,9 @@ void budget_set_limit(struct store *store, struct budget *budget, uint64_t limit
         budget->mount->counters.size_bytes -= growth;
         store->budgets.reserved_bytes += growth;
     }
+    /* What a listener has saved must fit the limits too, so it has to look again. */
+    note_change(store, ids_tenant(&store->ids, MAX(budget->directory_slot, STORE_ROOT_ID)),
+                CHANGE_METADATA);
 }
 
 struct budget *budget_attach(struct store *store, struct node *directory)

@@ -102,20 +102,29 @@ bool budgets_need_tending(const struct store *store)
            budgets->resize.stage == RESIZE_JOINING || budgets->resize.stage == RESIZE_SIZING;
 }
 
+bool budgets_free_next(struct store *store)
+{
+    for (struct budget *guest = store->budgets.guests; guest; guest = guest->next) {
+        if (guest->size_bytes)
+            continue;
+        if (guest->members == 0) {
+            budget_detach_and_free(store, guest);
+            return true;
+        }
+        /* The client may never forget an orphan, which would keep the budget for ever. */
+        if (evict_orphan(store, guest))
+            return true;
+    }
+    return false;
+}
+
 bool budgets_tend_next(struct store *store)
 {
     if (!store->budgets.need_tending)
         return false;
+    if (budgets_free_next(store))
+        return true;
     for (struct budget *budget = &store->budget; budget; budget = budget_after(store, budget)) {
-        const bool is_retired = budget->is_guest && !budget->size_bytes;
-
-        if (is_retired && !budget->members) {
-            budget_detach_and_free(store, budget);
-            return true;
-        }
-        /* The client may never forget an orphan, which would keep the budget for ever. */
-        if (is_retired && evict_orphan(store, budget))
-            return true;
         if (!budget->needs_trimming || budget->is_guest)
             continue;
 

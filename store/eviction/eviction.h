@@ -171,6 +171,9 @@ uint64_t budgets_reserved(const struct store *store);
 /* Makes this the mount's size, if it would then be overdrawn by `most_bytes` at most. */
 bool budgets_overdraw(struct store *store, uint64_t size_bytes, uint64_t most_bytes);
 
+/* Takes a step in freeing the budgets that have been retired. Returns false if none can be taken. */
+bool budgets_free_next(struct store *store);
+
 /* Whether they have chores. The second frees or trims one, and returns false if none needed it. */
 bool budgets_need_tending(const struct store *store);
 bool budgets_tend_next(struct store *store);
@@ -179,7 +182,9 @@ void budget_count_eviction(struct store *store, const struct node *node);
 
 /* resize.c. A directory that is changed must be held. */
 
-/* A directory's user.size, or 0. During a change the first gives the new, and the second the old.
+/*
+ * A directory's user.size, or 0. During a change the first gives the goal. The second gives how far
+ * it has come, and counts a new budget only once it is complete.
  */
 uint64_t budget_size_of(const struct node *node);
 uint64_t budget_saved_size(const struct store *store, const struct node *directory);

@@ -194,9 +194,12 @@ uint64_t budget_saved_size(const struct store *store, const struct node *directo
 {
     const struct resize *resize = &store->budgets.resize;
 
-    return budget_is_being_resized(store, directory) && resize->stage != RESIZE_ENDED
-               ? resize->old_bytes
-               : budget_size_of(directory);
+    if (!budget_size_of(directory))
+        return 0;
+    if (budget_is_being_resized(store, directory) && resize->stage != RESIZE_ENDED &&
+        !resize->old_bytes)
+        return 0;
+    return budget_limit(group_of(directory)->budget);
 }
 
 int budget_import(struct store *store, struct node *directory, uint64_t size_bytes)

@@ -64,6 +64,10 @@ void store_swap_values(struct store *store, struct node *first, struct node *sec
     shortfall_swap(store, first, second);
     put_value(store, first, second->value);
     put_value(store, second, of_first);
+
+    /* One of them may have been renamed into another budget since the two were opened. */
+    budget_note_overdraft(store, budget_of(store, first));
+    budget_note_overdraft(store, budget_of(store, second));
 }
 
 void file_free_value(struct store *store, struct node *node)

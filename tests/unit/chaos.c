@@ -114,7 +114,7 @@ static void do_stall(size_t slot)
 static void do_put(size_t slot)
 {
     (void)slot;
-    (void)put(some_path(), below(below(2) ? 2 * KIB : 24 * KIB));
+    (void)put(some_path(), below(below(2) ? 2 * KIB : (client.makes_groups ? 48 : 24) * KIB));
 }
 
 static void do_truncate(size_t slot)
@@ -252,7 +252,7 @@ static void do_configure(size_t slot)
     size_t count = 0;
 
     (void)slot;
-    if (below(8))
+    if (below(client.makes_groups ? 3 : 8))
         return;
     while (policies[count].name)
         count++;
@@ -260,6 +260,10 @@ static void do_configure(size_t slot)
     settings.overwrite = (enum overwrite_rule)below(3);
     settings.size_bytes = ((client.makes_groups ? 192 : 64) + below(32)) * KIB;
     store_configure(world.store, &settings);
+    /* With groups it is often made exactly full, as they are hardest to change then. */
+    if (client.makes_groups && below(2))
+        settings.size_bytes = budgets_reserved(world.store) +
+                              MAX(budget_usage(&world.store->budget), STORE_LEAST_SIZE);
     while (store_shrink(world.store, settings.size_bytes) > 0)
         continue;
 }
@@ -285,7 +289,7 @@ void chaos_step(void)
 
     world.events[0] = '\0';
     fail_allocation_after(below(4) ? -1 : (long)below(5));
-    store_begin_turn(world.store, below(4) ? NEVER : 1);
+    store_begin_turn(world.store, below(client.makes_groups ? 2 : 4) ? NEVER : 1);
     ANY(operations)(below(SLOTS));
     store_begin_turn(world.store, NEVER);
     fail_allocation_after(-1);

@@ -275,6 +275,28 @@ static void a_commit_is_the_store_as_it_stood(void **unused)
     assert_true(kept_values > 100);
 }
 
+static void a_full_mount_that_new_units_have_overdrawn_still_loads(void **unused)
+{
+    char path[32];
+    int count = 0;
+
+    (void)unused;
+    begin("noeviction", 64 * KIB, 1);
+    assert_ok(make("a", S_IFDIR) ?: set("", "user.unit", "3"));
+    do
+        snprintf(path, sizeof path, "a/%d", count++);
+    while (make(path, S_IFDIR) == 0);
+    assert_ok(set("", "user.unit", "2"));
+    do_chores();
+    assert_true(store_report(world.store).used_bytes > 64 * KIB);
+
+    const size_t nodes = world.store->tree.nodes;
+    remount_after(SECOND);
+    assert_int_equal(world.store->tree.nodes, nodes);
+    assert_true(node_is_unit(at("a/0")));
+    assert_int_equal(put("key", 1), -ENOSPC);
+}
+
 static void downtime_counts(void **unused)
 {
     (void)unused;
@@ -702,6 +724,7 @@ int test_persist(void)
         PERSIST_TEST(a_commit_is_the_store_as_it_stood),
         PERSIST_TEST(a_value_that_was_cut_off_and_mended_is_saved_whole),
         PERSIST_TEST(downtime_counts),
+        PERSIST_TEST(a_full_mount_that_new_units_have_overdrawn_still_loads),
         PERSIST_TEST(the_wall_clock_neither_shortens_nor_lengthens_a_ttl),
         PERSIST_TEST(only_changed_chunks_are_written),
         PERSIST_TEST(a_failed_round_costs_only_what_it_took),

@@ -174,7 +174,7 @@ static void a_tree_that_is_renamed_into_position_is_never_half_evicted(void **un
     (void)unused;
     world_begin("lru", 64 * KIB, 1);
     assert_ok(make("units", S_IFDIR) ?: set("units", "user.unit", "1"));
-    assert_ok(set("", "user.ttl", "10") ?: build("new") ?: put("plain", 30 * KIB));
+    assert_ok(set("", "user.ttl", "10") ?: put("plain", 30 * KIB) ?: build("new"));
     let_pass(5 * SECOND);
     store_begin_turn(world.store, 0);
     assert_ok(move("new", "units/a", 0));
@@ -197,6 +197,26 @@ static void files_keep_the_ttl_of_a_unit_that_is_undone(void **unused)
     assert_ok(unset("", "user.unit"));
     assert_dies_in("a/sub/y", 6 * SECOND);
     assert_non_null(at("a/sub"));
+}
+
+static void making_units_on_a_full_mount_keeps_it_within_its_size(void **unused)
+{
+    char path[32];
+
+    (void)unused;
+    world_begin("lru", 64 * KIB, 1);
+    for (int i = 0; i < 200; i++) {
+        snprintf(path, sizeof path, "%d", i % 50);
+        assert_true(at(path) || make(path, S_IFDIR) == 0);
+        snprintf(path, sizeof path, "%d/%d", i % 50, i);
+        assert_ok(put(path, 1));
+    }
+    let_pass(UNIT_BUILDING_TIME);
+    assert_ok(set("", "user.unit", "1"));
+    assert_int_equal(store_next_chore(world.store), 0);
+    do_chores();
+    assert_in_range(store_report(world.store).used_bytes, 60 * KIB, 64 * KIB);
+    assert_int_equal(store_next_chore(world.store), NEVER);
 }
 
 #define UNITS 8
@@ -300,6 +320,7 @@ int test_units(void)
         WORLD_TEST(the_nearest_setting_wins),
         WORLD_TEST(a_tree_that_is_renamed_into_position_is_never_half_evicted),
         WORLD_TEST(files_keep_the_ttl_of_a_unit_that_is_undone),
+        WORLD_TEST(making_units_on_a_full_mount_keeps_it_within_its_size),
         WORLD_TEST(units_in_a_budget_do_what_the_model_does),
     };
     return cmocka_run_group_tests_name("units", tests, NULL, NULL);
