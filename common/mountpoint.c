@@ -16,6 +16,17 @@
 #include "common/report.h"
 #include "common/text/parse.h"
 
+int mountpoint_check_device(void)
+{
+    const int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    if (device >= 0)
+        return close(device);
+    if (errno == EACCES)
+        return report("cannot open /dev/fuse: %m; as root, run 'chmod 666 /dev/fuse'");
+    return report("cannot open /dev/fuse: %m; run 'modprobe fuse', or start the container with "
+                  "'--device /dev/fuse --cap-add SYS_ADMIN'");
+}
+
 int mountpoint_resolve(const char *path, char resolved[static PATH_MAX])
 {
     char bare[PATH_MAX];

@@ -12,6 +12,9 @@ enum mount_state {
     MOUNT_DEAD, /* Its daemon has gone. */
 };
 
+/* Checks that this process can open the FUSE device. Returns 0, or -1 after a report. */
+int mountpoint_check_device(void);
+
 /* Like realpath, but works on a dead mount too. Returns 0, or -1 with errno set. */
 int mountpoint_resolve(const char *path, char resolved[static PATH_MAX]);
 

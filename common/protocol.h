@@ -1,8 +1,10 @@
 /* What the daemon and the command must agree on, since they meet only through the mount. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -43,6 +45,25 @@ static inline void run_home_name(uid_t user, char name[static RUN_HOME_SIZE])
     snprintf(name, RUN_HOME_SIZE, RUN_HOME "%u", user);
 }
 
+static inline bool is_run_home(const char *name)
+{
+    return strncmp(name, RUN_HOME, strlen(RUN_HOME)) == 0;
+}
+
+enum run_outcome {
+    RUN_HIT,
+    RUN_MISS,
+    RUN_BACKGROUND_FAILURE,
+};
+
+struct run_report {
+    uint32_t outcome;
+    uint32_t saved_ms; /* by a hit */
+};
+
+/* On an entry of `ttlfs run`, or a directory that it is sought in: counts the call's outcome. */
+#define CONTROL_COUNT_RUN _IOW('t', 0xf6, struct run_report)
+
 #define MOST_EVENT_READERS 64
 
 /* What `persist_error` in `stats` reads while all is well. */
@@ -78,6 +99,10 @@ extern const char *const cause_names[];
     X(keys_with_ttl, gauge, "Keys that have a deadline")                                           \
     X(hits, counter, "Opens of an existing key for reading")                                       \
     X(misses, counter, "Lookups that reached the daemon and found nothing")                        \
+    X(run_hits, counter, "Results that ttlfs run replayed")                                        \
+    X(run_misses, counter, "Calls of ttlfs run that found no result to replay")                    \
+    X(run_saved_ms, counter, "Time that replayed results would have taken to make again")          \
+    X(run_background_failures, counter, "Refreshes and warming runs that failed")                  \
     X(expired_lazy, counter, "Dead keys removed on access, or for their room")                     \
     X(expired_active, counter, "Dead keys removed by the background thread")                       \
     X(evicted, counter, "Live keys removed by the policy")                                         \

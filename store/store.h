@@ -134,6 +134,9 @@ typedef void budget_reader(void *context, const struct budget_report *report);
 void store_report_budgets(const struct store *store, budget_reader *take, void *context);
 size_t store_budget_count(const struct store *store);
 
+/* Counts what `ttlfs run` reports of an entry or its directory. Returns 0 or -EINVAL. */
+int store_count_run(struct store *store, const struct node *node, struct run_report report);
+
 /* Whether any directory lets somebody other than the owner write in it. */
 bool store_is_shared(const struct store *store);
 

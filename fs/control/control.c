@@ -129,15 +129,29 @@ static void op_poll(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
     fuse_reply_poll(request, POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM);
 }
 
+static void count_run(fuse_req_t request, const struct node *node, const void *input)
+{
+    struct run_report report;
+
+    memcpy(&report, input, sizeof report);
+    const int error = store_count_run(fs_of(request)->store, node, report);
+    if (error)
+        fuse_reply_err(request, -error);
+    else
+        fuse_reply_ioctl(request, 0, NULL, 0);
+}
+
 static void op_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *argument,
                      struct fuse_file_info *file, unsigned flags, const void *input,
                      size_t input_size, size_t output_size)
 {
-    (void)argument, (void)file, (void)flags, (void)input, (void)input_size, (void)output_size;
+    (void)argument, (void)file, (void)flags, (void)output_size;
     const struct node *node = store_find(fs_of(request)->store, id);
     const uid_t caller = fuse_req_ctx(request)->uid;
 
-    if (command != CONTROL_END_EVENTS || !node || !node_fixture(node))
+    if (command == CONTROL_COUNT_RUN && node && input_size == sizeof(struct run_report))
+        count_run(request, node, input);
+    else if (command != CONTROL_END_EVENTS || !node || !node_fixture(node))
         fuse_reply_err(request, ENOTTY);
     else if (caller != getuid() && caller != 0)
         fuse_reply_err(request, EPERM);

@@ -36,5 +36,5 @@ void control_write(fuse_req_t request, const struct node *node, const char *data
                    off_t offset);
 void control_release(fuse_req_t request, struct node *node, const struct fuse_file_info *file);
 
-/* Adds the handlers of poll and ioctl, which only control files have a use for. */
+/* Adds the handlers of poll and ioctl, which only control files and counters have a use for. */
 void add_control_operations(struct fuse_lowlevel_ops *operations);

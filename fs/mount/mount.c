@@ -15,17 +15,6 @@
 #include "fs/mount/records.h"
 #include "fs/ops/ops.h"
 
-static int check_device(void)
-{
-    const int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
-    if (device >= 0)
-        return close(device);
-    if (errno == EACCES)
-        return report("cannot open /dev/fuse: %m; as root, run 'chmod 666 /dev/fuse'");
-    return report("cannot open /dev/fuse: %m; run 'modprobe fuse', or start the container with "
-                  "'--device /dev/fuse --cap-add SYS_ADMIN'");
-}
-
 /* Returns how many directories it made, or -1 after a report. */
 static int make_mount_point(const char *path)
 {
@@ -213,7 +202,7 @@ int mount_begin(struct fs *fs, int (*prepare)(struct fs *fs))
 {
     const char *directory = fs->options.arguments.directory;
 
-    if (check_device() != 0)
+    if (mountpoint_check_device() != 0)
         return -1;
     if (mountpoint_resolve(directory, fs->path) == 0)
         return mount_resolved(fs, prepare);

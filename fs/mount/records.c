@@ -7,39 +7,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "common/directories.h"
+#include "common/record_path.h"
 #include "common/report.h"
-#include "common/text/parse.h"
 #include "common/util.h"
 
-/* Not under $XDG_STATE_HOME, which cron does not set. */
-#define BELOW_HOME   "/.local/state/ttlfs"
-#define RECORDS_PATH "~" BELOW_HOME
-
-#define NAME_SIZE      sizeof "0123456789abcdef"
 #define LONGEST_RECORD (8 * PATH_MAX)
 
 static bool is_ours(const struct stat *status)
 {
     return status->st_uid == geteuid();
-}
-
-/* sudo may keep its caller's HOME. Root must not leave files there, nor take options from there. */
-static bool has_borrowed_home(void)
-{
-    char home[PATH_MAX];
-    struct stat status;
-
-    return geteuid() == 0 && parse_path("~", home) == 0 && stat(home, &status) == 0 &&
-           !is_ours(&status);
 }
 
 /* Returns 0 or an errno. */
@@ -60,8 +41,7 @@ struct records records_open(bool create)
 {
     char path[PATH_MAX];
 
-    if (parse_path(has_borrowed_home() ? "~root" BELOW_HOME : RECORDS_PATH, path) != 0 ||
-        *path != '/')
+    if (!record_directory(path))
         return (struct records){-1, ENOENT};
     if (create && directories_make(path, S_IRWXU, S_IRWXU) < 0)
         return (struct records){-1, errno};
@@ -80,11 +60,6 @@ void records_close(const struct records *records)
 {
     if (records->directory >= 0)
         close(records->directory);
-}
-
-static void name_record(const char *mount, char name[static NAME_SIZE])
-{
-    snprintf(name, NAME_SIZE, "%016" PRIx64, (uint64_t)XXH3_64bits(mount, strlen(mount)));
 }
 
 /* Returns its length, or a negative errno. */
@@ -108,7 +83,7 @@ static ssize_t read_record(int directory, const char *name, char record[static L
 
 int records_recall(const struct records *records, const char *mount, struct options *options)
 {
-    char name[NAME_SIZE];
+    char name[RECORD_NAME_SIZE];
     char record[LONGEST_RECORD];
 
     /* No record can have been written to a directory that is missing, or is somebody else's. */
@@ -117,7 +92,7 @@ int records_recall(const struct records *records, const char *mount, struct opti
     if (records->error)
         return report("cannot open " RECORDS_PATH ": %s", strerror(records->error));
 
-    name_record(mount, name);
+    record_name(mount, name);
     const ssize_t length = read_record(records->directory, name, record);
     if (length == -ENOENT)
         return 0;
@@ -157,7 +132,7 @@ static int write_new(int directory, const char *name, const char *mount,
 /* The record is replaced in one step, and outlasts a power cut. Returns 0 or an errno. */
 static int save(int directory, const char *name, const char *mount, const struct options *options)
 {
-    char new_name[NAME_SIZE + sizeof ".new"];
+    char new_name[RECORD_NAME_SIZE + sizeof ".new"];
 
     snprintf(new_name, sizeof new_name, "%s.new", name);
     int error = write_new(directory, new_name, mount, options);
@@ -180,9 +155,9 @@ static void remove_record(int directory, const char *name, const char *mount)
 
 void records_update(const struct records *records, const char *mount, const struct options *options)
 {
-    char name[NAME_SIZE];
+    char name[RECORD_NAME_SIZE];
 
-    name_record(mount, name);
+    record_name(mount, name);
     if (!options_outlive_mount(options)) {
         if (records->directory >= 0)
             remove_record(records->directory, name, mount);

@@ -7,6 +7,7 @@
 #include "store/expiry/expiry.h"
 #include "store/file/file.h"
 #include "store/file/shortfall.h"
+#include "store/runs.h"
 #include "store/state.h"
 #include "store/tree/tree.h"
 
@@ -80,7 +81,7 @@ static store_handle open_node(struct store *store, struct node *node, int flags,
     if (handle & HANDLE_FILLS) {
         node->fills++;
         node->unopened = false;
-    } else if (reads) {
+    } else if (reads && !runs_is_own_file(node)) {
         counters_of(store, node)->hits++;
     }
 

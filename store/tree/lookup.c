@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "store/expiry/expiry.h"
+#include "store/runs.h"
 #include "store/state.h"
 #include "store/tree/inner.h"
 #include "store/tree/names.h"
@@ -110,7 +111,7 @@ int store_lookup(struct store *store, struct node *parent, const char *name, str
     const int error = tree_find(store, parent, name, &dentry);
 
     *may_revive = error == -ENOENT && names_find(&store->tree.names, parent, name);
-    if (error == -ENOENT && !parent->fixture)
+    if (error == -ENOENT && !runs_is_own_lookup(parent, name))
         budget_counters(budget_below(store, parent))->misses++;
     if (!error)
         *node = dentry->node;
