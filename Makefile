@@ -73,7 +73,7 @@ $(BUILD)/mount.ttlfs: $(DAEMON)
 
 # Each shared library would add to the start of every cached call, so the command loads only libc.
 $(BUILD)/ttlfs: $(COMMAND)
-	$(LINK) -Wl,-Bstatic -lmd -ljansson -lncursesw -ltinfo -Wl,-Bdynamic
+	$(LINK) -Wl,-Bstatic -lmd -ljansson -lncursesw -ltinfo -Wl,-Bdynamic -pthread
 
 $(MAN_PAGES): $(wildcard docs/*.md) .packaging/man .packaging/man.awk common/protocol.h
 	@mkdir -p $(@D)
@@ -100,8 +100,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o
 	$(LINK) -pthread
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(STORE) \
-                 $(call objects,fs/options/*.c cli/process/*.c \
-                   cli/run/entry.c cli/run/input.c)
+                 $(call objects,fs/options/*.c cli/process/*.c cli/run/entry.c)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(FUSE_LIBS) -ljemalloc -lsqlite3 -lm
 

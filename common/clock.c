@@ -17,6 +17,11 @@ int64_t clock_boot_ns(void)
     return read_clock(CLOCK_BOOTTIME);
 }
 
+int64_t clock_wall_ns(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
 void clock_update(struct instant *now)
 {
     int64_t offset_ns = now->wall_ns - now->boot_ns;
@@ -26,7 +31,7 @@ void clock_update(struct instant *now)
      * readings is not taken for a step of the wall clock.
      */
     const int64_t before_ns = clock_boot_ns();
-    const int64_t wall_ns = read_clock(CLOCK_REALTIME);
+    const int64_t wall_ns = clock_wall_ns();
     const int64_t after_ns = clock_boot_ns();
 
     if (wall_ns < before_ns + offset_ns - SMALLEST_STEP ||

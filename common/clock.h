@@ -24,6 +24,7 @@ struct instant {
 };
 
 int64_t clock_boot_ns(void);
+int64_t clock_wall_ns(void);
 
 /*
  * Moves `now` to the present. The distance between its two clocks changes only if the wall clock

@@ -18,7 +18,7 @@
 
 int mountpoint_check_device(void)
 {
-    const int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    const int device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
     if (device >= 0)
         return close(device);
     if (errno == EACCES)

@@ -4,7 +4,8 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#define MOUNT_TYPE "fuse.ttlfs"
+#define MOUNT_TYPE  "fuse.ttlfs"
+#define FUSE_DEVICE "/dev/fuse"
 
 enum mount_state {
     MOUNT_ABSENT,

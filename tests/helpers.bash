@@ -25,7 +25,7 @@ setup() {
     export LC_ALL=C TTLFS_DIR=$M HOME=$T/own-home
     export ASAN_OPTIONS=log_path=$T/reports/asan UBSAN_OPTIONS=log_path=$T/reports/ubsan
     export TSAN_OPTIONS=log_path=$T/reports/tsan:suppressions=$ROOT/tests/fixtures/tsan-suppressions.txt
-    unset TTLFS_OPTIONS TTLFS_TTL TTLFS_SCOPE NO_COLOR
+    unset TTLFS_OPTIONS TTLFS_TTL TTLFS_SCOPE TTLFS_PLAIN NO_COLOR
     cd "$T" || return
 }
 

@@ -260,7 +260,7 @@ load scripting
     cached --scope a echo secret
     as_uid 4321 ttlfs run --ttl 1h --scope a true
     run -0 as_uid 4321 ttlfs ls
-    assert_output --regexp $'^[^\n]*\ttrue$'
+    assert_output --regexp $'^[^\n]*\ttrue\t[^\n]*$'
     assert_prints "" as_uid 4321 ttlfs flush --scope a
     assert_names "$M/ttlfs-run-4321"
     assert stored_is secret --scope a echo secret

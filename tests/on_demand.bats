@@ -207,7 +207,7 @@ soft_limit() {
 @test "under a hard limit nothing is mounted on demand, but a live mount is used" {
     for limit in cpu=100 fsize=100000 as=$((1 << 60)) data=$((1 << 60)); do
         assert_refused "hard limit" demand prlimit "--$limit"
-        run -0 cached_date prlimit "--$limit"
+        run -0 cached_date env "TTLFS_OPTIONS=persist=$T/db" prlimit "--$limit"
         assert_line --index 0 --regexp '^ttlfs: [^;]*hard limit[^;]*;[^;]*;[^;]*not cached$'
         assert_line --index 1 --regexp '^[0-9]+$'
         assert is_gone "$M"

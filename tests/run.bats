@@ -16,8 +16,8 @@ load scripting
     prepare
     cached -- ./count
     assert_prints "600 1" stat -c '%a %h' "$(entries)"
-    assert_prints 700 stat -c %a "$M/ttlfs-run-$EUID"
-    assert_ttl "$(entries)" 3600
+    assert_prints 700 stat -c %a "$M/$(home_name)"
+    assert_entry_ttl 3600
     wait_until staging_is_empty
 }
 
@@ -35,7 +35,7 @@ load scripting
 
 @test "a second word of an option's value is never run in place of what follows --" {
     prepare
-    for flag in --modtime --env --scope --dir; do
+    for flag in --file --modtime --env --scope --dir; do
         assert_refused "'./count' is a second" cached "$flag" first ./count -- true
     done
     assert_refused "'./count' is a second" cached --modtime a ./count c --force -- true
@@ -55,30 +55,6 @@ load scripting
     assert_refused "no user's home" cached --modtime='~no-such-user/file' ./count
 }
 
-@test "a run that is to replace a result does not evict it" {
-    prepare size=1M
-    program floods '[ ! -e fail ] || {
-        for i in $(seq 25); do head -c 100K /dev/zero >"$1/other-$i"; done; touch done; exit 3; }
-        echo "$n"'
-    cached ./floods "$M"
-    touch fail
-    run -3 cached --force ./floods "$M"
-    assert stored_is 1 ./floods "$M"
-    rm ./done
-    assert_prints 1 cached --stale 0 ./floods "$M"
-    wait_until test -e ./done
-    assert stored_is 1 ./floods "$M"
-}
-
-@test "a result that does not fit beside the old one says so, and leaves that" {
-    prepare size=1M
-    program large 'echo "$n"; head -c 600K /dev/zero >&2'
-    cached ./large 2>/dev/null
-    cached --force ./large 2>errors
-    assert grep -qa "beside the old result" errors
-    assert_equal "$(cached ./large 2>/dev/null)" 1
-}
-
 @test "an expiry too far off to be set leaves the TTL in force" {
     prepare
     program far 'echo "$n"; echo "$1" >"$TTLFS_EXPIRES_FILE"'
@@ -86,7 +62,7 @@ load scripting
         ttlfs flush
         run -0 cached ./far "$life"
         assert_output --regexp '^[0-9]$'
-        assert_ttl "$(entries)" 3600
+        assert_entry_ttl 3600
     done
 }
 
@@ -118,7 +94,10 @@ load scripting
     prepare
     head -c 1M /dev/urandom >random
     program emit 'head -c "$1" random; printf "\0e" >&2'
-    sizes=(1 {130912..130926} 131072 1048576)
+    cached ./emit 000000 2>/dev/null
+    room=$((131072 - $(stat -c %s "$(entries)")))
+    mapfile -t sizes < <(seq $((room - 7)) $((room + 7)))
+    sizes+=(1 131072 1048576)
     for size in "${sizes[@]}"; do
         cached ./emit "$size" >miss 2>/dev/null
         cached ./emit "$size" >hit 2>err
@@ -126,7 +105,7 @@ load scripting
         cmp miss hit
         printf '\0e' | cmp - err
     done
-    assert_runs "${#sizes[@]}"
+    assert_runs $((${#sizes[@]} + 1))
 }
 
 @test "empty output is a result" {
@@ -137,86 +116,12 @@ load scripting
     assert_runs 1
 }
 
-@test "1 GiB is stored and replayed in constant memory" {
-    prepare size=1200M,evict_cap=100%
-    program huge 'head -c 1G /dev/zero'
-    for _ in miss hit; do
-        timeout 170 time -f %M -o peak_kib ttlfs run --ttl 1h ./huge | wc -c >bytes
-        assert_value bytes $((1 << 30))
-        assert [ "$(<peak_kib)" -lt 32768 ]
-    done
-    assert_runs 1
-}
-
-@test "different arguments never share a result" {
-    prepare
-    assert_prints 1 cached ./count 'a b'
-    assert_prints 2 cached ./count a b
-    assert_prints 3 cached ./count ab
-    assert_prints 4 cached ./count ab ''
-    assert_prints 5 cached ./count '' ab
-    assert_prints 1 cached ./count 'a b'
-}
-
-@test "different directories never share a result" {
-    prepare
-    mkdir other
-    assert_prints 1 cached "$T/count"
-    cd other
-    assert_prints 2 cached "$T/count"
-}
-
-@test "--no-cwd shares a result between directories" {
-    prepare
-    assert_prints 1 cached --no-cwd "$T/count"
-    cd /
-    assert_prints 1 cached --no-cwd "$T/count"
-}
-
-@test "a scope may hold any text" {
-    prepare
-    scopes=('' a A ../.. / $'a\n' $'\xff' -- "$(printf %05000d 0)")
-    for _ in miss hit; do
-        for i in "${!scopes[@]}"; do
-            assert_prints $((i + 1)) cached --scope "${scopes[i]}" ./count
-        done
-    done
-    assert_names "$M" "ttlfs-run-$EUID"
-}
-
-@test "TTLFS_SCOPE is the default scope" {
-    prepare
-    TTLFS_SCOPE=a assert_prints 1 cached ./count
-    TTLFS_SCOPE=b assert_prints 1 cached --scope a ./count
-    assert_prints 2 cached ./count
-}
-
 @test "TTLFS_TTL is the default TTL" {
     prepare
     TTLFS_TTL=5m ttlfs run ./count
-    assert_ttl "$(entries)" 300
+    assert_entry_ttl 300
     TTLFS_TTL=5m cached --force ./count
-    assert_ttl "$(entries)" 3600
-}
-
-@test "--env tells unset, empty and each value apart" {
-    prepare
-    assert_prints 1 cached --env A --env B ./count
-    A='' assert_prints 2 cached --env A --env B ./count
-    A=x assert_prints 3 cached --env A --env B ./count
-    B=x assert_prints 4 cached --env A --env B ./count
-    A=x C=unnamed assert_prints 3 cached --env A --env B ./count
-}
-
-@test "--modtime tells a missing file and each time apart" {
-    prepare
-    assert_prints 1 cached --modtime file ./count
-    assert_prints 1 cached --modtime file ./count
-    touch -d @1000.000000001 file
-    assert_prints 2 cached --modtime file ./count
-    assert_prints 2 cached --modtime file ./count
-    touch -d @1000.000000002 file
-    assert_prints 3 cached --modtime file ./count
+    assert_entry_ttl 3600
 }
 
 @test "an entry expires" {
@@ -229,7 +134,7 @@ load scripting
 @test "--ttl never stores a result with no deadline" {
     prepare ttl=1h
     ttlfs run --ttl never ./count
-    assert_no_ttl "$(entries)"
+    assert_equal "$(ttlfs ls | cut -f2)" never
 }
 
 @test "an entry older than the caller's TTL is a miss for that caller" {
@@ -270,7 +175,7 @@ load scripting
     run -3 cached --cache-failures 5m ./fails
     run -3 cached --cache-failures 5m ./fails
     assert_output 1
-    assert_ttl "$(entries)" 300
+    assert_entry_ttl 300
 }
 
 @test "a stored failure is a miss for a caller without --cache-failures" {
@@ -294,14 +199,14 @@ load scripting
     program token 'echo "$LIFE" >"$TTLFS_EXPIRES_FILE"'
     for life in 5m 300 +5m "$(date -Is -d '5 min')" "$(date +%s -d '5 min')"; do
         LIFE=$life cached --force ./token
-        assert_ttl "$(entries)" 300
+        assert_entry_ttl 300
     done
 }
 
 @test "the command cannot lengthen the entry's life" {
     prepare
     cached sh -c 'echo 1w >"$TTLFS_EXPIRES_FILE"'
-    assert_ttl "$(entries)" 3600
+    assert_entry_ttl 3600
 }
 
 @test "a result whose date has passed is not stored" {
@@ -343,42 +248,12 @@ load scripting
     assert_prints 1 ttlfs run --cached-only ./count
 }
 
-@test "--dir makes a directory on a mount, and keeps its entries there" {
+@test "--dir makes a directory, and keeps its entries there" {
     prepare
     assert_prints 1 cached --dir "$M/a/b" ./count
     assert_prints 1 cached --dir "$M/a/b" ./count
-    assert_names "$M/a/b" "ttlfs-run-$EUID"
+    assert_names "$M/a/b" "$(home_name)"
     assert_prints 2 cached ./count
-}
-
-@test "users of one mount never share or see a result" {
-    share_programs
-    prepare allow_other
-    for _ in miss hit; do
-        assert_prints 1 as_uid 4321 ttlfs run --ttl 1h ./count
-        assert_prints 2 as_uid 4322 ttlfs run --ttl 1h ./count
-        assert_prints 3 cached ./count
-    done
-    assert_error EACCES as_uid 4322 cat "$M"/ttlfs-run-4321/*
-}
-
-@test "nothing is stored in a home that belongs to another user" {
-    need_root
-    prepare allow_other
-    install -d -m 777 -o 4321 "$M/ttlfs-run-0"
-    run -0 cached ./count
-    assert_line 1
-    assert_line --partial "not cached"
-    assert_nothing_stored
-}
-
-@test "--forget removes nothing from a home that belongs to another user" {
-    need_root
-    prepare allow_other
-    cached ./count
-    chown 4321 "$M/ttlfs-run-0"
-    assert_refused "Operation not permitted" ttlfs run --forget ./count
-    assert counter_is keys 1
 }
 
 @test "usage errors name the argument, and nothing is run or mounted" {
@@ -395,9 +270,11 @@ load scripting
     assert_refused --stale cached --stale 1h ./count
     assert_refused --stale cached --stale soon ./count
     assert_refused --cache-failures cached --cache-failures soon ./count
+    assert_refused --timeout cached --timeout soon ./count
+    TTLFS_PLAIN=maybe assert_refused TTLFS_PLAIN cached ./count
     assert_refused "only once" cached --scope a --scope b ./count
     assert_refused A=b cached --env A=b ./count
-    for flag in --env --modtime --dir; do
+    for flag in --env --file --modtime --dir; do
         assert_refused "$flag" cached "$flag" '' ./count
     done
     for flag in --warm --forget --cached-only; do
@@ -413,9 +290,66 @@ load scripting
     assert_runs 0
 }
 
-@test "flush --scope reaches entries in any directory of the mount" {
+@test "bkt's flags are refused with the form that ttlfs has" {
     prepare
-    cached --dir "$M/sub" --scope s -- ./count
-    ttlfs flush --scope s
-    assert_nothing_stored
+    assert_refused --no-cwd cached --cwd ./count
+    assert_refused --cache-failures cached --discard-failures ./count
+    assert_refused "--dir DIR" cached --cache-dir="$M" ./count
+    assert_runs 0
+}
+
+@test "an entry is not served past the command's own expiry" {
+    prepare
+    program brief 'echo "$n"; [ "$n" != 1 ] || echo 50ms >"$TTLFS_EXPIRES_FILE"'
+    cached ./brief
+    let_pass 50
+    assert_equal "$(ttlfs ls)" ""
+    assert_prints 2 cached ./brief
+}
+
+@test "ls shows an entry's directory and scope, and a run in progress" {
+    prepare
+    cached --scope $'a\tb' ./count
+    assert_equal "$(ttlfs ls | cut -f5-)" $'./count\t'"$T"$'\ta\\tb'
+    ttlfs flush
+    start out run --ttl 1h --no-cwd ./slow
+    wait_until runs_are 2
+    assert_equal "$(ttlfs ls | cut -f2,5)" $'running\t./slow'
+    fields='map([.command, .directory, .scope, .running])'
+    assert_equal "$(ttlfs ls --json | jq -c "$fields")" '[["./slow",null,null,true]]'
+    touch go
+    assert_exits 0 $!
+    assert_equal "$(ttlfs ls --json | jq -c "$fields")" '[["./slow",null,null,false]]'
+}
+
+@test "--explain tells a miss, what was stored, a hit, and the key, but no variable's value" {
+    prepare
+    export TOKEN=hunter2 TTLFS_SCOPE=swordfish
+    cached --explain --env TOKEN --file count ./count >out 2>miss
+    cached --explain --env TOKEN --file count ./count >>out 2>hit
+    assert_value out $'1\n1'
+    assert grep -q '^ttlfs: miss: no entry' miss
+    assert grep -q '^ttlfs: stored for 1h' miss
+    assert grep -qE '^ttlfs: hit: age [0-9.]+ m?s, saved [0-9.]+ m?s$' hit
+    for part in "the command ./count" "the directory $T" "--env TOKEN" "--file count"; do
+        assert_prints $'miss\nhit' grep -lxF "ttlfs: key: $part" miss hit
+    done
+    refute grep -E 'hunter2|swordfish' miss hit
+    assert_prints 1 cached --env TOKEN --file count ./count
+}
+
+@test "--explain names the cause of a miss, and why nothing is stored" {
+    prepare
+    A=1 cached --env A --env B ./count
+    A=2 run -1 cached --explain --cached-only --env A --env B ./count
+    assert_equal "$(grep miss: <<<"$output")" "ttlfs: miss: no entry; the nearest differs in --env A"
+    let_pass 2
+    A=1 run -1 ttlfs run --ttl 1ms --explain --cached-only --env A --env B ./count
+    assert_line --regexp "miss: .* over this call's TTL"
+    run -0 cached --explain --force ./count
+    assert_line "ttlfs: miss: --force"
+    run -1 cached --cache-failures 1h false
+    run -1 cached --explain false
+    assert_line --partial "miss: the entry is a failure"
+    assert_line --partial "not stored: the command failed"
 }

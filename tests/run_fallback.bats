@@ -1,144 +1,164 @@
 #!/usr/bin/env bats
-# ttlfs run: mounting on first use, and doing without a mount.
+# ttlfs run: where entries go when no mount can be had.
 # shellcheck disable=SC2016 # the programs expand these
 
 load helpers
 load scripting
 
-# assert_runs_uncached COMMAND...: ./count's first run, with one line of warning.
-assert_runs_uncached() {
-    "$@" >out 2>err
-    assert_value out 1
-    assert_equal "$(grep -c '^ttlfs: .*not cached$' err) $(wc -l <err)" "1 1"
+# prepare_without_fuse [SIZE]: `inside` has no /dev/fuse that can be opened, and memory of that size.
+prepare_without_fuse() {
+    prepare_without_mount
+    make_namespace_with_memory "$@"
+    inside mount --bind -o nodev /dev/fuse /dev/fuse
 }
 
-@test "the first call mounts the default mount" {
-    prepare_without_mount
-    assert_prints 1 cached ./count
-    assert is_mounted
-    assert_prints 1 cached ./count
+cached_inside() {
+    inside ttlfs run --ttl 1h --no-cwd "$@"
 }
 
-@test "without TTLFS_DIR, the default mount is in a private directory under /tmp" {
-    prepare_without_mount
-    make_namespace
+@test "without FUSE, entries go to a private folder in memory, with no warning" {
+    prepare_without_fuse
+    assert_prints 1 cached_inside "$T/count"
+    assert_prints 1 cached_inside --dir "$T//./mnt/" "$T/count"
+    assert is_gone "$M"
+    assert_equal "$(entries shm | wc -l)" 1
+    assert_equal "$(find shm/ttlfs-0 -perm /077 ! -type l)" ""
+}
+
+@test "each directory has a folder of its own, which ls, flush and --forget reach" {
+    prepare_without_fuse
+    assert_prints 1 cached_inside "$T/count"
+    assert_prints 2 cached_inside --dir "$M/below" "$T/count"
+    assert_prints 3 cached_inside --dir "$M-beside" "$T/count"
+    assert_equal "$(inside ttlfs ls | wc -l) $(inside ttlfs ls "$M/below" | wc -l)" "2 1"
+    cached_inside --forget "$T/count"
+    assert_prints 2 cached_inside --dir "$M/below" "$T/count"
+    assert_prints 4 cached_inside "$T/count"
+    inside ttlfs flush
+    assert_prints "" inside ttlfs ls
+    assert_prints 3 cached_inside --dir "$M-beside" "$T/count"
+}
+
+@test "without FUSE, ls and flush succeed before anything is stored" {
+    prepare_without_fuse
+    assert_prints "[]" inside ttlfs ls --json
+    assert_prints "" inside ttlfs flush
+}
+
+@test "a user without FUSE or a writable /tmp has a cache" {
+    prepare_without_fuse
     unset TTLFS_DIR
-    assert_prints 1 inside ttlfs run --ttl 1h "$T/count"
-    assert_prints 1 inside ttlfs run --ttl 1h "$T/count"
-    assert_prints /tmp/ttlfs-0/mnt inside ttlfs dir
-    assert_prints 700 inside stat -c %a /tmp/ttlfs-0
+    chmod 755 tmp
+    for _ in miss hit; do
+        assert_prints 1 inside setpriv --reuid=4321 --regid=4321 --clear-groups \
+            ttlfs run --ttl 1h "$T/count"
+    done
+    assert_names shm/ ttlfs-4321
 }
 
-@test "a default directory that is not private is not used" {
+@test "a mount that is refused leaves the bare directory empty, and --explain says why" {
     prepare_without_mount
-    make_namespace
-    unset TTLFS_DIR
-    mkdir -m 777 tmp/ttlfs-0
-    assert_runs_uncached inside ttlfs run --ttl 1h "$T/count"
-    assert_names tmp/ttlfs-0
-}
-
-@test "fifty first callers make one mount and one run" {
-    prepare_without_mount
-    crowd 50 ttlfs run --ttl 1h ./count >out 2>&1
-    assert_prints "     50 1" uniq -c out
-    assert_runs 1
-    assert_prints 1 grep -cF " $M " /proc/mounts
-}
-
-@test "--dir mounts a directory that is empty" {
-    prepare_without_mount
+    make_namespace_with_memory
     mkdir "$M"
-    TTLFS_DIR=$T/other assert_prints 1 cached --dir "$M" ./count
-    assert is_mounted
-    assert is_gone other
+    printf '#!/bin/sh\necho "ttlfs: no mounts here" >&2; exit 125\n' >bin/mount.ttlfs
+    run -0 cached_inside --explain "$T/count"
+    assert_line --partial "no mounts here"
+    assert_prints 1 cached_inside "$T/count"
+    assert_names "$M"
 }
 
 @test "a directory with files in it is neither mounted over nor written to" {
     prepare_without_mount
+    make_namespace_with_memory
     mkdir "$M"
     touch "$M/mine"
-    assert_runs_uncached cached --dir "$M" ./count
-    assert_names "$M" mine
+    assert_prints 1 cached_inside "$T/count"
+    assert_prints 1 cached_inside "$T/count"
+    assert_prints mine inside ls -A "$M"
 }
 
-@test "with no mount to be had, the command runs and the bare directory stays empty" {
+@test "a mount takes the folder's place, and --force, --forget and flush there clear both" {
+    prepare_without_fuse
+    for word in a b c; do
+        cached_inside "$T/count" "$word"
+    done
+    inside umount /dev/fuse
+    inside ttlfs mount
+    assert_prints 4 cached_inside "$T/count" a
+    cached_inside --forget "$T/count" a
+    assert_prints 5 cached_inside --force "$T/count" b
+    assert_equal "$(entries shm | wc -l)" 1
+    inside ttlfs flush
+    assert_equal "$(entries shm)" ""
+}
+
+@test "entries that are meant to last never go to memory" {
+    prepare_without_fuse
+    for option in persist disk; do
+        : >runs
+        TTLFS_OPTIONS=$option=$T/kept assert_runs_uncached cached_inside "$T/count"
+    done
+    mount_fs "persist=$T/db"
+    unmount_fs
+    : >runs
+    assert_runs_uncached cached_inside --dir "$M/below" "$T/count"
+    assert_names shm/
+    assert_refused "nothing is mounted" inside ttlfs flush
+}
+
+@test "options that the daemon refuses get a warning, and no fallback" {
     prepare_without_mount
-    mkdir "$M"
-    install -D "$BUILD/ttlfs" alone/ttlfs
-    printf '#!/bin/sh\necho "ttlfs: no FUSE here" >&2; exit 125\n' >alone/mount.ttlfs
-    chmod +x alone/mount.ttlfs
-    assert_runs_uncached alone/ttlfs run --ttl 1h ./count
-    assert grep -q "no FUSE here" err
-    assert_names "$M"
+    make_namespace_with_memory
+    TTLFS_OPTIONS=polcy=lru assert_runs_uncached cached_inside "$T/count"
+    assert grep -q polcy err
+    assert_names shm/
 }
 
-@test "without a mount, the command keeps its input, its status and an expiry file" {
-    prepare_without_mount
-    program reads 'cat; echo 5m >"$TTLFS_EXPIRES_FILE" && exit 3'
-    run -3 cached --dir count/below --stdin ./reads <<<text
-    assert_line text
+@test "a directory in memory that is not the user's own and private is not used" {
+    prepare_without_fuse
+    mkdir -m 700 shm/real
+    for make in 'mkdir -m 750' 'install -d -m 700 -o 4321' 'ln -s real'; do
+        : >runs
+        $make shm/ttlfs-0
+        assert_runs_uncached cached_inside "$T/count"
+        assert grep -q "not a private directory" err
+        assert_names shm/ttlfs-0/
+        rm -r shm/ttlfs-0
+    done
 }
 
-@test "--cached-only and --forget mount nothing" {
-    prepare_without_mount
-    run -1 cached --cached-only ./count
-    assert_prints "" cached --forget ./count
-    assert is_gone "$M"
+@test "entries never go to a /dev/shm that is on a disk" {
+    [[ $(stat -f -c %T "$T") != tmpfs ]] || skip "needs a scratch directory on a disk"
+    prepare_without_fuse
+    mkdir disk
+    inside mount --bind "$T/disk" /dev/shm
+    assert_runs_uncached cached_inside "$T/count"
+    assert_names disk
 }
 
-@test "a command in a removed directory runs uncached" {
-    prepare
-    mkdir removed
-    cd removed
-    rmdir "$T/removed"
-    assert_prints text cached echo text
-    assert_nothing_stored
+@test "a folder takes at most a quarter of its filesystem" {
+    prepare_without_fuse 1M
+    for i in {1..8}; do
+        cached_inside sh -c 'head -c 60K /dev/zero' "$i" >/dev/null
+    done
+    assert [ "$(entries shm | wc -l)" -le 4 ]
+    cached_inside --cached-only sh -c 'head -c 60K /dev/zero' 8 >/dev/null
 }
 
-@test "a dead mount is replaced" {
-    prepare
-    cached ./count
-    kill_daemon
-    assert_prints 2 cached ./count
-    assert_prints 2 cached ./count
+@test "a full filesystem does not fail the command, and leaves no litter" {
+    prepare_without_fuse 1M
+    assert_error ENOSPC put 2M shm/filler
+    assert_runs_uncached cached_inside "$T/count"
+    truncate -s -64K shm/filler
+    cached_inside seq 40000 2>err | cmp - <(seq 40000)
+    assert grep -q "No space" err
+    assert_equal "$(find shm/ttlfs-0 -type f ! -name usage)" ""
 }
 
-@test "a mount that dies mid-run fails neither the runner nor a waiter" {
-    prepare
-    start first run --ttl 1h ./slow
-    runner=$!
-    wait_until runs_are 1
-    start second run --ttl 1h ./slow
-    waiter=$!
-    wait_until waiters_are 1
-    kill_daemon
-    touch go
-    assert_exits 0 "$runner"
-    assert_exits 0 "$waiter"
-    assert_prints $'1\n2' cat first second
-    mount_fs
-}
-
-@test "a full mount does not fail the command" {
-    prepare size=64K,policy=noeviction
-    assert_error ENOSPC put 1K "$M"/{1..100}
-    assert_error ENOSPC touch "$M"/empty-{1..100}
-    assert_runs_uncached cached ./count
-}
-
-@test "output too large for the mount still reaches the caller whole" {
-    prepare size=1M
-    cached seq 1000000 >out 2>err
-    seq 1000000 | cmp - out
-    assert_prints 1 grep -c . err
-    assert_nothing_stored
-    wait_until staging_is_empty
-}
-
-@test "output beyond the caller's file size limit still reaches the caller whole" {
-    prepare
-    timeout 60 prlimit --fsize=4096 ttlfs run --ttl 1h seq 100000 2>err | cmp - <(seq 100000)
-    assert grep -q "not cached" err
-    assert_nothing_stored
+@test "the dead entries of a folder that is no longer used are swept too" {
+    prepare_without_fuse
+    inside ttlfs run --ttl 1ms --dir "$T/abandoned" true
+    let_pass 5
+    cached_inside "$T/count"
+    assert_equal "$(entries shm | wc -l)" 1
 }

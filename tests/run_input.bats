@@ -138,6 +138,33 @@ assert_warned() {
     assert_prints 1 with-socket text ttlfs run --ttl 1h ./count
 }
 
+@test "a command that leaves an open, empty socket alone is stored" {
+    prepare
+    assert_prints 1 with-socket --late never text ttlfs run --ttl 1h ./count
+    assert_prints 1 with-socket --late never text ttlfs run --ttl 1h ./count
+}
+
+@test "a command that reads what arrives later on a socket gets all of it, and is not stored" {
+    prepare
+    program late 'touch begun; cat'
+    text=$(seq 5000)
+    assert_warned "$text" with-socket --late begun "$text" ttlfs run --ttl 1h ./late
+}
+
+@test "a socket loses only what the command reads of it" {
+    prepare
+    program nibbles 'touch begun; dd status=none bs=1 count=2; echo'
+    assert_warned $'te\nxt' with-socket --late begun text sh -c 'ttlfs run --ttl 1h ./nibbles; cat'
+}
+
+@test "a command that reads to the end of an empty socket serves only callers without input" {
+    prepare
+    program late 'touch begun; cat; echo "$n"'
+    assert_prints 1 with-socket --late begun "" ttlfs run --ttl 1h ./late
+    assert_prints 1 cached ./late
+    run -1 with-socket --late never text ttlfs run --cached-only ./late
+}
+
 @test "a command that leaves an open pipe alone is stored" {
     prepare
     open_pipe

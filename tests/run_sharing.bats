@@ -79,17 +79,6 @@ background_runs_are() {
     assert_prints "    200 whole" uniq -c out
 }
 
-@test "an entry that expires during its replay arrives whole" {
-    prepare
-    cached seq 200000 >expected
-    cached --cached-only seq 200000 | {
-        read -r first
-        set_ttl 0 "$(entries)"
-        echo "$first"
-        cat
-    } | cmp - expected
-}
-
 @test "a run that began before a flush or a --forget is not stored" {
     prepare
     count=0
@@ -108,7 +97,7 @@ background_runs_are() {
 
 @test "a flush of another scope or directory leaves a run alone" {
     prepare
-    mkdir "$M/other"
+    cached --dir "$M/other" true
     start out run --ttl 1h --scope s ./slow
     wait_until runs_are 1
     ttlfs flush --scope t
@@ -174,5 +163,66 @@ background_runs_are() {
     touch go
     wait_until cached --cached-only --warm ./slow
     wait_until background_runs_are 0
+    assert_runs 1
+}
+
+@test "--force does not wait for a run, which then does not replace its result" {
+    prepare
+    program first_hangs '[ "$n" != 1 ] || await go; echo "$n"'
+    start first run --ttl 1h ./first_hangs
+    runner=$!
+    wait_until runs_are 1
+    start second run --ttl 1h ./first_hangs
+    wait_until waiters_are 1
+    assert_prints 2 cached --force ./first_hangs
+    assert_exits 0 $!
+    touch go
+    assert_exits 0 "$runner"
+    assert_value first 1
+    refute stored_is 1 ./first_hangs
+}
+
+@test "--forget frees those who wait, and one of them runs" {
+    prepare
+    program first_hangs '[ "$n" != 1 ] || await go; echo "$n"'
+    start /dev/null run --ttl 1h ./first_hangs
+    wait_until runs_are 1
+    in_background crowd 5 ttlfs run --ttl 1h ./first_hangs >out
+    wait_until waiters_are 5
+    ttlfs run --forget ./first_hangs
+    assert_exits 0 $!
+    assert_prints "      5 2" uniq -c out
+}
+
+@test "a runner or a command that is stopped holds nobody up, and a slow one keeps its waiters" {
+    prepare
+    program first_hangs '[ -e "$1" ] || { touch "$1"; await go; }; echo "$n"'
+    runners=() crowds=()
+    for each in slow.seen runner.seen command.seen; do
+        start /dev/null run --ttl 1h ./first_hangs "$each"
+        runners+=("$!")
+        wait_until test -e "$each"
+    done
+    for each in slow runner command; do
+        in_background crowd 3 ttlfs run --ttl 1h ./first_hangs "$each.seen" >"$each.out"
+        crowds+=("$!")
+    done
+    kill -STOP "${runners[1]}" "$(pid_of_run 3)"
+    assert_exits 0 "${crowds[1]}"
+    assert_exits 0 "${crowds[2]}"
+    assert_runs 5
+    touch go
+    assert_exits 0 "${crowds[0]}"
+    assert_prints "      3 1" uniq -c slow.out
+}
+
+@test "--timeout ends a wait, and leaves the runner alone" {
+    prepare
+    start out run --ttl 1h ./slow
+    wait_until runs_are 1
+    run -124 cached --timeout 50ms ./slow
+    assert_output ""
+    touch go
+    wait_until stored_is 1 ./slow
     assert_runs 1
 }

@@ -84,6 +84,8 @@ is_blocked_in_writing() {
     wait_until runs_are 1
     kill -KILL $!
     wait_until has_exited "$(pid_of_run 1)"
+    assert_equal "$(ttlfs ls)" ""
+    run -1 cached false # In a plain directory, it is the next miss that clears up.
     wait_until staging_is_empty
     assert_nothing_stored
 }
@@ -164,4 +166,34 @@ is_blocked_in_writing() {
     assert_prints 1 cached ./leaves 3>&-
     assert_prints 1 cached ./leaves
     assert_prints 2 cached --force ./leaves 3>&-
+}
+
+@test "--timeout ends the command and what it started, and nothing is stored" {
+    prepare
+    run -124 cached --timeout 1s --cache-failures 1h sh -c '(./slow &); ./slow; exit 0' 3>&-
+    while read -r pid; do
+        wait_until has_exited "$pid"
+    done <runs
+    assert_nothing_stored
+    wait_until staging_is_empty
+}
+
+@test "--timeout ends a command that ignores TERM, or that is not cached" {
+    prepare
+    run -124 cached --timeout 100ms env --ignore-signal=TERM sleep 1000
+    run -124 cached --timeout 50ms sh -c 'exec sleep 1000' /dev/fd/9
+}
+
+@test "--timeout bounds the reading of input" {
+    prepare
+    stall_reader
+    run -124 cached --timeout 50ms --stdin ./count <&7
+    assert_runs 0
+}
+
+@test "a command that ends within --timeout is stored, and keeps its status" {
+    prepare
+    assert_prints 1 cached --timeout 1h ./count
+    assert_prints 1 cached --timeout 0 ./count
+    run -3 cached --timeout 1h sh -c 'exit 3'
 }

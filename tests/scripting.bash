@@ -2,10 +2,33 @@
 # shellcheck disable=SC2016 # the scripts expand these
 # What the suites of the scripting commands share.
 
+# A suite NAME_plain.bats is a link to NAME.bats, whose tests it runs with a plain directory at $M.
+is_plain() {
+    [[ $BATS_TEST_FILENAME == *_plain.bats ]]
+}
+
 # prepare [OPTIONS]: a mount, no standard input, and ./count, which prints how often it has run.
 prepare() {
+    if is_plain; then
+        prepare_plain "$@"
+    else
+        prepare_without_mount
+        mount_fs "$@"
+    fi
+}
+
+# prepare_plain [OPTIONS]
+prepare_plain() {
     prepare_without_mount
-    mount_fs "$@"
+    mkdir "$M"
+    export TTLFS_PLAIN=1 TTLFS_OPTIONS=${1:-}
+}
+
+# make_namespace_with_memory [SIZE]: `inside` gets a /dev/shm of its own, which $T/shm leads to.
+make_namespace_with_memory() {
+    make_namespace
+    inside mount -t tmpfs -o "size=${1:-64M}" shm /dev/shm
+    ln -s "/proc/${namespace_pid:?}/root/dev/shm" "$T/shm"
 }
 
 prepare_without_mount() {
@@ -60,25 +83,43 @@ pid_of_run() {
     sed -n "$1p" "$T/runs"
 }
 
+# entries [DIR]
 entries() {
-    find "$M" -path '*/ttlfs-run-*' -type f
+    find "${1:-$M}/" -type f -regextype posix-extended -regex '.*/[0-9a-f]{16}-[0-9a-f]{48}'
+}
+
+# The name of this user's home in a directory.
+home_name() {
+    if [[ -n ${TTLFS_PLAIN:-} ]]; then echo "ttlfs-plain-$EUID"; else echo "ttlfs-run-$EUID"; fi
+}
+
+staging() {
+    if [[ -n ${TTLFS_PLAIN:-} ]]; then echo "$M/$(home_name)/tmp"; else echo "$M/.ttlfs/tmp"; fi
+}
+
+# assert_entry_ttl SECONDS: the one entry was given about that TTL a moment ago.
+assert_entry_ttl() {
+    local left
+    left=$(ttlfs ls | cut -f2)
+    ((left <= $1 && left > $1 - 30)) || fail "the entry has $left seconds left, not about $1"
 }
 
 assert_nothing_stored() {
     assert_equal "$(entries)" ""
 }
 
-# waiters_are N: that many processes are waiting for locks on the mount.
+# waiters_are N: that many processes are waiting for locks on the mount, or for a plain home's one.
 waiters_are() {
-    local device
-    device=$(mountpoint -d "$M") || return
-    printf -v device ' %02x:%02x:' "${device%:*}" "${device#*:}"
+    local device inode=''
+    device=$(findmnt --noheadings --raw --output MAJ:MIN --target "$M" | tail -1) || return
+    [[ -z ${TTLFS_PLAIN:-} ]] || inode="$(stat -c %i "$(staging)"/lock-* 2>/dev/null) " || return
+    printf -v device ' %02x:%02x:%s' "${device%:*}" "${device#*:}" "$inode"
     (($(grep -c -- "->.*$device" /proc/locks) == $1))
 }
 
 # Nothing is being written or locked, and nothing has been left behind.
 staging_is_empty() {
-    [[ -z $(ls -A "$M/.ttlfs/tmp") ]]
+    [[ -z $(ls -A "$(staging)") ]]
 }
 
 # stored_is TEXT ARGUMENTS...
@@ -117,4 +158,11 @@ on_terminal() {
 # flood: writes over twice what a mount of size=1M holds, so that every older key that can go does.
 flood() {
     put 100K "$M"/flood-{1..25}
+}
+
+# assert_runs_uncached COMMAND...: ./count's first run, with one line of warning.
+assert_runs_uncached() {
+    "$@" >out 2>err
+    assert_value out 1
+    assert_equal "$(grep -c '^ttlfs: .*not cached$' err) $(wc -l <err)" "1 1"
 }

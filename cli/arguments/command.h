@@ -13,6 +13,12 @@ struct flag {
     const char *meaning;
 };
 
+/* Another tool's flag, which people may type out of habit, and what to do instead. */
+struct foreign_flag {
+    const char *name; /* with its dashes */
+    const char *advice;
+};
+
 /* Whether a subcommand takes a program to run, and where that starts. */
 enum program_rule {
     PROGRAM_NONE,
@@ -24,8 +30,9 @@ struct command {
     const char *name;
     const char *synopsis;
     const char *summary;
-    const struct flag *flags; /* ends with a null name; may be null */
-    unsigned single_flags;    /* a bit for each flag that may not be repeated */
+    const struct flag *flags;                 /* ends with a null name; may be null */
+    const struct foreign_flag *foreign_flags; /* likewise */
+    unsigned single_flags;                    /* a bit for each flag that may not be repeated */
     int least_operands;
     int most_operands;
     bool ends_with_any_text; /* Its last operand may start with a dash, unless it is a flag. */

@@ -127,6 +127,17 @@ static int next_word(const struct getopt_tables *tables, int argc, char **argv,
     return getopt_long(argc, argv, tables->letters, tables->names, NULL);
 }
 
+static int refuse_flag(const struct command *command, const char *word)
+{
+    const size_t length = strcspn(word, "=");
+
+    for (const struct foreign_flag *flag = command->foreign_flags; flag && flag->name; flag++) {
+        if (strlen(flag->name) == length && strncmp(flag->name, word, length) == 0)
+            return report("%s: there is no %s; %s", command->name, flag->name, flag->advice);
+    }
+    return report("%s: bad option '%s'; see 'ttlfs %s --help'", command->name, word, command->name);
+}
+
 /* Reads flags and operands up to "--", the program or the end, and leaves optind there. */
 static enum parser_result read_options(const struct command *command, int argc, char **argv,
                                        struct invocation *parsed)
@@ -155,8 +166,7 @@ static enum parser_result read_options(const struct command *command, int argc, 
         if (found == ':')
             return report("%s: '%s' needs a value", command->name, word);
         if (found == '?')
-            return report("%s: bad option '%s'; see 'ttlfs %s --help'", command->name, word,
-                          command->name);
+            return refuse_flag(command, word);
         if (found == AN_OPERAND)
             parsed->operands[parsed->operand_count++] = argv[optind - 1];
         else if (add_use(command, parsed, flag_index(command, found)) != 0)

@@ -8,11 +8,11 @@
 
 #include "cli/arguments/command.h"
 #include "cli/fail.h"
+#include "cli/home/place.h"
+#include "cli/home/unmounted.h"
 #include "cli/keys/walk.h"
 #include "cli/mount/location.h"
-#include "cli/run/home.h"
 #include "cli/run/name.h"
-#include "cli/run/request.h"
 #include "common/protocol.h"
 #include "common/report.h"
 
@@ -46,8 +46,9 @@ static int visit(const struct walked *file, void *context)
         return 0;
     if (S_ISDIR(file->status->st_mode)) {
         /* A run in progress would otherwise store its result just after the flush. */
-        if (strcmp(name, ".") == 0 || strncmp(name, RUN_HOME, strlen(RUN_HOME)) == 0)
-            return home_cancel_runs(&flusher->location, file->status->st_ino, flusher->scope);
+        if (strcmp(name, ".") == 0 || is_run_home(name))
+            return staging_cancel((struct staging){flusher->location.control, file->status->st_ino},
+                                  flusher->scope);
         return 0;
     }
     if (is_in_scope(name, flusher->scope) && unlink(name) != 0)
@@ -68,31 +69,45 @@ static bool has_own_results(const struct location *location)
  * that scope, and its user may expect `flush` to. A directory that was named and has none of their
  * results leaves no such doubt.
  */
-static bool is_ambiguous(const struct invocation *invocation, const struct location *location)
+static bool is_ambiguous(const struct invocation *invocation, const struct place *place)
 {
     const char *default_scope = getenv("TTLFS_SCOPE");
 
     if (!default_scope || !*default_scope || flag_value(invocation, SCOPE) ||
         flag_value(invocation, ALL))
         return false;
-    return !invocation->operands[0] || has_own_results(location);
+    return !invocation->operands[0] || place->has_plain_homes ||
+           (place->is_on_mount && has_own_results(&place->location));
+}
+
+static int flush_home(const struct home *home, void *context)
+{
+    return home_flush(home, context);
 }
 
 static int run(const struct invocation *invocation)
 {
     const char *scope = flag_value(invocation, SCOPE);
     struct flusher flusher = {0};
+    struct place place;
 
     if (check_exclusive(invocation, SCOPE, ALL) != 0)
         return STATUS_FAILED;
     if (scope)
-        name_hash_scope(scope, flusher.scope);
-    if (location_open(&flusher.location, invocation->operands[0]) != 0)
+        name_hash_text(scope, flusher.scope, SCOPE_DIGITS);
+    if (place_open(&place, invocation->operands[0]) != 0)
         return STATUS_FAILED;
-    if (is_ambiguous(invocation, &flusher.location))
+    if (is_ambiguous(invocation, &place))
         return FAIL("flush: TTLFS_SCOPE is set; give --scope \"$TTLFS_SCOPE\" for that scope's "
                     "results, or --all for every key");
-    return walk(flusher.location.directory, visit, &flusher);
+
+    int status = EXIT_SUCCESS;
+    if (place.has_plain_homes && unmounted_visit(place.path, true, flush_home, flusher.scope) < 0)
+        status = STATUS_FAILED;
+    flusher.location = place.location;
+    if (place.is_on_mount && walk(place.location.directory, visit, &flusher) != EXIT_SUCCESS)
+        status = STATUS_FAILED;
+    return status;
 }
 
 const struct command flush_command = {

@@ -1,4 +1,5 @@
 /* ttlfs run: replays a command's stored result, or runs it. A hit is one open and one read. */
+#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -9,14 +10,19 @@
 #include "cli/arguments/command.h"
 #include "cli/arguments/values.h"
 #include "cli/fail.h"
+#include "cli/home/choice.h"
+#include "cli/home/mounted.h"
+#include "cli/home/plain.h"
+#include "cli/home/unmounted.h"
 #include "cli/mount/database.h"
 #include "cli/mount/default.h"
 #include "cli/process/environment.h"
+#include "cli/process/timeout.h"
 #include "cli/run/entry.h"
-#include "cli/run/home.h"
+#include "cli/run/explain.h"
 #include "cli/run/input.h"
+#include "cli/run/lookup.h"
 #include "cli/run/miss.h"
-#include "cli/run/name.h"
 #include "cli/run/request.h"
 #include "common/clock.h"
 #include "common/descriptors.h"
@@ -29,16 +35,33 @@ static const struct flag flags[] = {
     [RUN_STALE] = {"stale", 0, "DUR", "Serve an older result at once, and refresh it"},
     [RUN_SCOPE] = {"scope", 0, "TEXT", "Keep results apart by this (default $TTLFS_SCOPE)"},
     [RUN_ENV] = {"env", 0, "NAME", "Make this variable part of the key"},
-    [RUN_MODTIME] = {"modtime", 0, "FILE", "Make this file's time part of the key"},
+    [RUN_FILE] = {"file", 0, "PATH", "Make the contents of this file or tree part of the key"},
+    [RUN_MODTIME] = {"modtime", 0, "PATH", "Run again after any change to this file or tree"},
     [RUN_NO_CWD] = {"no-cwd", 0, NULL, "Leave the working directory out of the key"},
     [RUN_STDIN] = {"stdin", 0, NULL, "Make standard input part of the key"},
     [RUN_CACHE_FAILURES] = {"cache-failures", 0, "DUR", "Store failures too, for this long"},
+    [RUN_TIMEOUT] = {"timeout", 0, "DUR", "End the call after this long, with status 124"},
     [RUN_FORCE] = {"force", 0, NULL, "Run now, whatever is stored"},
     [RUN_WARM] = {"warm", 0, NULL, "Run in the background"},
     [RUN_FORGET] = {"forget", 0, NULL, "Drop the stored result, and do not run"},
     [RUN_CACHED_ONLY] = {"cached-only", 0, NULL, "Do not run; exit 1 on a miss"},
+    [RUN_EXPLAIN] = {"explain", 0, NULL, "Say why it is a hit or a miss, and what is in the key"},
     [RUN_DIR] = {"dir", 0, "DIR", "Use this directory, and not the default mount"},
+    [RUN_PLAIN] = {"plain", 0, NULL, "Keep results in the directory itself, and never mount"},
     {NULL, 0, NULL, NULL},
+};
+
+#define FOR_CWD "the working directory is in the key, unless --no-cwd is given"
+
+static const struct foreign_flag bkt_flags[] = {
+    {"--cwd", FOR_CWD},
+    {"--use-working-dir", FOR_CWD},
+    {"--discard-failures", "failures are discarded, unless --cache-failures DUR is given"},
+    {"--cache-dir", "use --dir DIR, with --plain if it is to stay an ordinary directory"},
+    {"--time-to-live", "use --ttl DUR"},
+    {"--use-environment", "use --env NAME"},
+    {"--use-file-modtime", "use --modtime PATH"},
+    {NULL, NULL},
 };
 
 static int check_flags(const struct invocation *invocation)
@@ -57,7 +80,8 @@ static int check_flags(const struct invocation *invocation)
         if (use->flag == RUN_ENV && strpbrk(use->value, "=,$ \t\r\n"))
             return report("--env: '%s' is not a variable's name; give --env once for each",
                           use->value);
-        if ((use->flag == RUN_ENV || use->flag == RUN_MODTIME || use->flag == RUN_DIR) &&
+        if ((use->flag == RUN_ENV || use->flag == RUN_FILE || use->flag == RUN_MODTIME ||
+             use->flag == RUN_DIR) &&
             *use->value == '\0')
             return report("--%s: the value is empty", flags[use->flag].name);
     }
@@ -107,19 +131,23 @@ static int read_times(struct request *request)
     const bool has_ttl = given_ttl || *ttl;
     const char *stale = flag_value(invocation, RUN_STALE);
     const char *failures = flag_value(invocation, RUN_CACHE_FAILURES);
+    const char *timeout = flag_value(invocation, RUN_TIMEOUT);
     const bool never_runs =
         flag_value(invocation, RUN_FORGET) ||
         (flag_value(invocation, RUN_CACHED_ONLY) && !flag_value(invocation, RUN_WARM) && !stale);
 
-    request->ttl_ns = request->stale_ns = NEVER;
+    request->ttl_ns = request->stale_ns = request->timeout_ns = NEVER;
     if (!has_ttl && !never_runs)
         return report("run: --ttl is missing; put it before the command, as in --ttl 5m");
     if ((has_ttl &&
          read_duration(given_ttl ? "--ttl" : "TTLFS_TTL", ttl, false, &request->ttl_ns) != 0) ||
         (stale && read_duration("--stale", stale, true, &request->stale_ns) != 0) ||
+        (timeout && read_duration("--timeout", timeout, true, &request->timeout_ns) != 0) ||
         (failures &&
          read_duration("--cache-failures", failures, true, &request->failure_ttl_ns) != 0))
         return -1;
+    if (request->timeout_ns == 0) /* As for timeout(1), that is no limit. */
+        request->timeout_ns = NEVER;
     if (stale && request->stale_ns >= request->ttl_ns)
         return report("--stale: '%s' must be shorter than the TTL, or it never applies", stale);
     return 0;
@@ -137,7 +165,7 @@ static int detach(const struct request *request, const struct entry *entry, enum
     closefrom(STDERR_FILENO + 1);
     if (descriptors_detach(keeps_input ? STDOUT_FILENO : STDIN_FILENO) != 0)
         return -1;
-    if (keeps_input || motive != FOR_STALENESS || entry_needs_no_input(entry))
+    if (keeps_input || motive != FOR_STALENESS || entry->result.input == INPUT_NONE)
         return 0;
 
     /*
@@ -147,48 +175,91 @@ static int detach(const struct request *request, const struct entry *entry, enum
     return input_stand_in();
 }
 
+static int run_in_background(const struct request *request, struct entry *entry,
+                             enum run_motive motive)
+{
+    struct home home;
+
+    home_init(&home);
+    if (detach(request, entry, motive) != 0 || timeout_set(request->timeout_ns, NULL) != 0)
+        return STATUS_FAILED;
+    return run_and_store(request, &home, entry, motive);
+}
+
 static int start_in_background(const struct request *request, struct entry *entry,
                                enum run_motive motive)
 {
     const pid_t child = fork();
 
     if (child == 0)
-        _exit(detach(request, entry, motive) == 0 ? run_and_store(request, entry, motive)
-                                                  : STATUS_FAILED);
-    return child < 0 ? report("cannot run in the background: %m") : 0;
+        _exit(run_in_background(request, entry, motive));
+    if (child < 0)
+        return report("cannot run in the background: %m");
+    explain("%s in the background, unless a run is in progress",
+            motive == FOR_STALENESS ? "stale: refreshing it" : "running the command");
+    return 0;
 }
 
-static int forget(const struct request *request)
+static int forget_in(const struct home *home, void *context)
 {
-    const int error = home_forget(request->directory, request->name);
-    if (error)
-        return FAIL("cannot remove the entry from %s: %s", request->directory, strerror(-error));
+    return home_forget(home, context);
+}
+
+static int forget(const struct request *request, struct home *home)
+{
+    const char *directory = request->directory;
+    struct location location;
+
+    explain("dropping the entry, if there is one");
+    explain_key(request);
+    if (unmounted_visit(directory, false, forget_in, (char *)request->key.name) < 0)
+        return STATUS_FAILED;
+
+    /* Where there is no mount or no home, there is no entry. */
+    if (location_try_open(&location, directory) != 0)
+        return EXIT_SUCCESS;
+    mounted_place(home, &location, directory);
+    int error = mounted_open(home, false);
+    if (!error)
+        error = home_forget(home, request->key.name);
+    if (error && error != -ENOENT)
+        return FAIL("cannot remove the entry from %s: %s", directory, strerror(-error));
     return EXIT_SUCCESS;
 }
 
-static int serve(const struct request *request)
+static int warm(const struct request *request, struct entry *entry)
+{
+    return start_in_background(request, entry, FOR_WARMING) == 0 ? EXIT_SUCCESS : STATUS_FAILED;
+}
+
+static int serve(const struct request *request, struct home *home)
 {
     static struct entry entry;
     const bool warms = flag_value(request->invocation, RUN_WARM);
     const bool cached_only = flag_value(request->invocation, RUN_CACHED_ONLY);
 
     if (flag_value(request->invocation, RUN_FORGET))
-        return forget(request);
+        return forget(request, home);
     if (flag_value(request->invocation, RUN_FORCE))
-        return run_and_store(request, &entry, BY_FORCE);
+        return run_and_store(request, home, &entry, BY_FORCE);
+    if (warms && !cached_only) {
+        explain_key(request);
+        return warm(request, &entry);
+    }
 
-    if ((cached_only || !warms) && entry_find(&entry, request)) {
+    const enum verdict verdict = lookup_judge(&entry, choice_open_entry(home, request), request);
+    if (verdict == ENTRY_SERVES) {
+        lookup_note_hit(home, request, &entry, 0);
         if (entry_age(&entry) >= request->stale_ns)
             (void)start_in_background(request, &entry, FOR_STALENESS);
         return entry_replay(&entry);
     }
-    if (warms && start_in_background(request, &entry, FOR_WARMING) != 0)
-        return STATUS_FAILED;
-    if (cached_only)
-        return STATUS_UNMET;
-    if (warms)
-        return EXIT_SUCCESS;
-    return run_and_store(request, &entry, FOR_A_MISS);
+    if (!cached_only)
+        return run_and_store(request, home, &entry, FOR_A_MISS);
+
+    (void)choice_find(home, request); /* If that fails, there is nowhere to count the miss. */
+    lookup_note_miss(home, request, &entry, verdict);
+    return warms && warm(request, &entry) != EXIT_SUCCESS ? STATUS_FAILED : STATUS_UNMET;
 }
 
 static int serve_without_cache(const struct request *request)
@@ -200,30 +271,58 @@ static int serve_without_cache(const struct request *request)
     return run_uncached(request);
 }
 
-static int run(const struct invocation *invocation)
+static int serve_with_key(struct request *request)
 {
-    struct request request = {.invocation = invocation};
-    const char *directory = flag_value(invocation, RUN_DIR);
-
-    if (check_program(invocation) != 0 || check_flags(invocation) != 0 ||
-        read_times(&request) != 0 ||
-        (directory && read_path("--dir", directory, request.directory) != 0))
-        return STATUS_FAILED;
-    const int nameless = name_make(invocation, request.name);
-    if (nameless < 0)
-        return STATUS_FAILED;
+    const struct invocation *invocation = request->invocation;
+    struct home home;
 
     report_adding(NOT_CACHED);
-    const bool has_cache =
-        !nameless && (directory || default_mount_path(request.directory, false) == 0);
+    const bool has_directory =
+        flag_value(invocation, RUN_DIR) || default_mount_path(request->directory, false) == 0;
     report_adding("");
-    if (!has_cache)
-        return serve_without_cache(&request);
-    database_warn_if_lacking(request.directory);
+    if (!has_directory)
+        return serve_without_cache(request);
+    database_warn_if_lacking(request->directory);
 
-    request.input_is_in_key = flag_value(invocation, RUN_STDIN);
-    request.input = request.input_is_in_key ? INPUT_SOME : input_inspect();
-    return serve(&request);
+    request->input_is_in_key = flag_value(invocation, RUN_STDIN);
+    request->input = request->input_is_in_key ? INPUT_SOME : input_inspect();
+
+    /* The home is left open, since exiting closes it sooner. */
+    home_init(&home);
+    return serve(request, &home);
+}
+
+static int read_place(struct request *request)
+{
+    const char *directory = flag_value(request->invocation, RUN_DIR);
+    const int is_plain = flag_value(request->invocation, RUN_PLAIN) ? 1 : plain_is_asked_for();
+
+    if (is_plain < 0)
+        return -1;
+    request->is_plain = is_plain;
+    return directory ? read_path("--dir", directory, request->directory) : 0;
+}
+
+static int run(const struct invocation *invocation)
+{
+    const bool explains = flag_value(invocation, RUN_EXPLAIN);
+    struct request request = {.invocation = invocation};
+    int status = STATUS_FAILED;
+
+    if (explains)
+        explain_turn_on();
+    if (check_program(invocation) != 0 || check_flags(invocation) != 0 ||
+        read_times(&request) != 0 || read_place(&request) != 0 ||
+        timeout_set(request.timeout_ns, explains ? "the call was ended by --timeout" : NULL) != 0)
+        return STATUS_FAILED;
+
+    const enum key_result result = run_key_make(&request.key, invocation);
+    if (result == KEY_MADE)
+        status = serve_with_key(&request);
+    else if (result == KEY_IMPOSSIBLE)
+        status = serve_without_cache(&request);
+    run_key_free(&request.key);
+    return status;
 }
 
 const struct command run_command = {
@@ -231,6 +330,7 @@ const struct command run_command = {
     .synopsis = "--ttl DUR [OPTIONS] -- CMD...",
     .summary = "Run a command, or replay its stored result",
     .flags = flags,
+    .foreign_flags = bkt_flags,
     .single_flags = 1U << RUN_SCOPE,
     .program = PROGRAM_REQUIRED,
     .run = run,

@@ -101,7 +101,8 @@ static bool take_value(void *context, int stream, const char *data, size_t lengt
 static int write_value(struct setter *setter)
 {
     const char *value = setter->invocation->operands[1];
-    const struct child_job job = {setter->invocation->program, false, take_value, setter};
+    const struct child_job job = {
+        .program = setter->invocation->program, .take = take_value, .context = setter};
     struct child_outcome outcome;
 
     if (value)

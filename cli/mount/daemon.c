@@ -57,6 +57,12 @@ int daemon_run(const char *const *arguments)
     return await(child);
 }
 
+int daemon_check_options(void)
+{
+    const char *options = getenv_or_empty("TTLFS_OPTIONS");
+    return *options ? daemon_run((const char *[]){DAEMON, "--check", "-o", options, NULL}) : 0;
+}
+
 int daemon_mount_on_demand(const char *directory)
 {
     const char *options = getenv_or_empty("TTLFS_OPTIONS");

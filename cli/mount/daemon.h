@@ -9,6 +9,9 @@ int daemon_exec(const char *const *arguments);
 /* Runs the daemon until it exits or detaches, and returns its status. */
 int daemon_run(const char *const *arguments);
 
+/* Returns 0 if the daemon would take $TTLFS_OPTIONS, or else reports and returns its status. */
+int daemon_check_options(void);
+
 /*
  * Starts a daemon for the directory, with $TTLFS_OPTIONS or the options that it remembers, and
  * without this process's environment and limits. Returns its status once it has failed or the mount

@@ -2,32 +2,20 @@
 
 #include <limits.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/mount/location.h"
+#include "cli/mount/wanted.h"
 #include "cli/watch/stats.h"
-#include "common/option_list.h"
 #include "common/report.h"
 #include "common/text/escape.h"
 #include "common/text/parse.h"
 
-/* Finds the last persist= in $TTLFS_OPTIONS. One that is malformed is left to the daemon. */
 static bool find_wanted(char path[static PATH_MAX])
 {
-    const char *options = getenv("TTLFS_OPTIONS");
-    bool is_found = false;
-
-    if (!options)
-        return false;
-    char *rest = strdupa(options);
-    for (char *item; (item = option_list_next(&rest));) {
-        const char *value = option_list_take_value(item);
-        if (text_is(item, "persist"))
-            is_found = *value && parse_path(value, path) == 0;
-    }
-    return is_found;
+    char value[PATH_MAX];
+    return wanted_option("persist", value) && *value && parse_path(value, path) == 0;
 }
 
 static bool read_stats_above(const char *directory, struct stats *stats)

@@ -9,11 +9,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/mount/daemon.h"
+#include "cli/mount/default.h"
+#include "cli/run/name.h"
 #include "common/mountpoint.h"
+#include "common/protocol.h"
 #include "common/report.h"
 #include "common/seal.h"
+#include "common/text/escape.h"
+
+static bool has_started_daemon;
 
 /* Whether the directory lists more than "." and "..", or cannot be read. */
 static bool may_have_files(const char *path)
@@ -62,8 +69,11 @@ static int mount_and_open(struct location *location, const char *path)
     struct capture capture;
     char text[PATH_MAX];
 
-    if (capture_begin(&capture) != 0)
+    /* The daemon checks the device too, but starting it takes longer than all the rest of a miss.
+     */
+    if (mountpoint_check_device() != 0 || capture_begin(&capture) != 0)
         return -1;
+    has_started_daemon = true;
     const int status = daemon_mount_on_demand(path);
     const char *complaint = capture_end(&capture, text);
 
@@ -94,6 +104,17 @@ static bool is_below_lost_mount(const char *path, char mount[static PATH_MAX])
     return mountpoint_state(mount) == MOUNT_DEAD || (seal_is_on(mount) && !may_have_files(mount));
 }
 
+static int refuse_to_hide(const char *path)
+{
+    char home[PATH_MAX + RUN_HOME_SIZE];
+
+    snprintf(home, sizeof home, "%s/" PLAIN_HOME "%u", path, geteuid());
+    if (access(home, F_OK) == 0)
+        return report("%s has entries of 'run --plain', which a mount would hide; remove %s first",
+                      path, home);
+    return report("%s is not on a ttlfs mount, and has files that one would hide", path);
+}
+
 static int open_or_make(struct location *location, const char *path)
 {
     const int error = location_try_open(location, path);
@@ -104,7 +125,7 @@ static int open_or_make(struct location *location, const char *path)
         /* The files may be those of a mount that another caller has made since the first try. */
         if (location_try_open(location, path) == 0)
             return 0;
-        return report("%s is not on a ttlfs mount, and has files that one would hide", path);
+        return refuse_to_hide(path);
     }
     if (error == -ENOENT && make_on_mount(path))
         return location_open(location, path);
@@ -123,4 +144,37 @@ int on_demand_open(struct location *location, const char *path)
         location_close(location);
     }
     return open_or_make(location, path);
+}
+
+static enum on_demand_result try_aloud(struct location *location, const char *path, bool is_default)
+{
+    char default_path[PATH_MAX];
+
+    if ((!is_default || default_mount_path(default_path, true) == 0) &&
+        on_demand_open(location, path) == 0)
+        return ON_DEMAND_OPEN;
+    return has_started_daemon && daemon_check_options() == STATUS_FAILED ? ON_DEMAND_BAD_OPTIONS
+                                                                         : ON_DEMAND_NO_MOUNT;
+}
+
+enum on_demand_result on_demand_try(struct location *location, const char *path, bool is_default,
+                                    char obstacle[static PATH_MAX])
+{
+    struct capture capture;
+    char text[PATH_MAX];
+
+    if (capture_begin(&capture) != 0) {
+        snprintf(obstacle, PATH_MAX, "cannot mount %s", path);
+        return ON_DEMAND_NO_MOUNT;
+    }
+    const char *ending = report_adding("");
+    const enum on_demand_result result = try_aloud(location, path, is_default);
+    report_adding(ending);
+
+    /* The message will be escaped again when it is repeated. */
+    snprintf(obstacle, PATH_MAX, "%s", capture_end(&capture, text));
+    (void)unescape_text(obstacle);
+    if (result == ON_DEMAND_OPEN && *obstacle)
+        pass_warning_on(obstacle);
+    return result;
 }

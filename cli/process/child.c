@@ -14,6 +14,7 @@
 
 #include "cli/fail.h"
 #include "cli/process/signals.h"
+#include "cli/process/timeout.h"
 #include "common/clock.h"
 #include "common/report.h"
 #include "common/util.h"
@@ -34,14 +35,19 @@ int exec_failure_status(int error)
     return error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
-int child_exec(char *const *program)
+static int exec_path(const char *path, char *const *program)
 {
-    execvp(program[0], program);
+    execvp(path, program);
     const int error = errno;
 
     report("%s: %s%s", program[0], strerror(error),
            strchr(program[0], ' ') ? "; it is run without a shell" : "");
     return exec_failure_status(error);
+}
+
+int child_exec(char *const *program)
+{
+    return exec_path(program[0], program);
 }
 
 /* In the child: connects the pipes and runs the program. Returns the status to exit with. */
@@ -53,30 +59,48 @@ static int become_program(const struct child_job *job, pid_t parent, int output,
 
     /* SIGKILL cannot be passed on, so the kernel is asked to send it when the parent dies. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
-        dup2(output, STDOUT_FILENO) < 0 || (job->takes_errors && dup2(errors, STDERR_FILENO) < 0))
+        (job->take && dup2(output, STDOUT_FILENO) < 0) ||
+        (job->takes_errors && dup2(errors, STDERR_FILENO) < 0))
         return FAIL("cannot start %s: %m", job->program[0]);
-    return child_exec(job->program);
+    return exec_path(job->path ? job->path : job->program[0], job->program);
+}
+
+/*
+ * Returns the child's pid or a negative errno. fork would copy this process only for exec to drop
+ * the copy, and posix_spawn cannot ask for a signal at the parent's death. Sharing memory is safe,
+ * as the child changes nothing of ours, and our signal handlers are blocked until it has replaced
+ * them.
+ */
+static pid_t spawn(const struct child_job *job, int output, int errors)
+{
+    const pid_t parent = getpid();
+    const pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+
+    if (child == 0)
+        _exit(become_program(job, parent, output, errors)); // NOLINT(clang-analyzer-unix.Vfork)
+    return child < 0 ? -errno : child;
 }
 
 /* Starts the program with signals passed on to it. Returns its pid, or a negative errno. */
 static pid_t start(const struct child_job *job, struct pollfd sources[static SOURCES])
 {
-    int output[2];
+    int output[2] = {-1, -1};
     int errors[2] = {-1, -1};
-    const pid_t parent = getpid();
 
-    int error = signals_catch();
+    int error = timeout_begin_program();
+    if (!error)
+        error = signals_catch();
     if (error)
         return error;
-    if (pipe2(output, O_CLOEXEC) != 0 || (job->takes_errors && pipe2(errors, O_CLOEXEC) != 0))
+    if ((job->take && pipe2(output, O_CLOEXEC) != 0) ||
+        (job->takes_errors && pipe2(errors, O_CLOEXEC) != 0))
         return -errno;
-    const pid_t child = fork();
+    const pid_t child = spawn(job, output[1], errors[1]);
     if (child < 0)
-        return -errno;
-    if (child == 0)
-        _exit(become_program(job, parent, output[1], errors[1]));
+        return child;
 
-    close(output[1]);
+    if (job->take)
+        close(output[1]);
     if (job->takes_errors)
         close(errors[1]);
     sources[OUTPUT] = (struct pollfd){.fd = output[0], .events = POLLIN};
@@ -125,26 +149,49 @@ static bool pass_on_rest(const struct child_job *job, struct pollfd *source, int
     return waiting > 0;
 }
 
+static bool is_stopped(void)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)signals_child(), &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+           info.si_pid;
+}
+
+/* Ticks if the time for that has come, and returns the time for the next tick. */
+static int64_t tick_if_due(const struct child_job *job, int64_t tick_ns)
+{
+    const int64_t now_ns = clock_boot_ns();
+
+    if (now_ns < tick_ns)
+        return tick_ns;
+    if (!is_stopped())
+        job->tick();
+    return now_ns + CHILD_TICK;
+}
+
 /*
- * Passes output on until the pipes close, the command ends, or the time comes. Returns whether
- * there was any.
+ * Passes output on until the command ends, or the time comes, or nothing is left to poll. Returns
+ * whether there was any.
  */
 static bool pump(const struct child_job *job, struct pollfd sources[static SOURCES],
                  int64_t give_up_ns, struct child_outcome *outcome)
 {
+    int64_t tick_ns = job->tick ? clock_boot_ns() + CHILD_TICK : NEVER;
     bool had_output = false;
 
-    while (sources[OUTPUT].fd >= 0 || sources[ERRORS].fd >= 0) {
-        const int64_t left_ns = give_up_ns - clock_boot_ns();
-        const struct timespec timeout = time_to_timespec(MAX(left_ns, 0));
-        const int ready = ppoll(sources, SOURCES, give_up_ns == NEVER ? NULL : &timeout, NULL);
+    while (sources[OUTPUT].fd >= 0 || sources[ERRORS].fd >= 0 || sources[PROCESS].fd >= 0) {
+        tick_ns = tick_if_due(job, tick_ns);
 
-        if (ready < 0 && errno == EINTR)
+        const int64_t now_ns = clock_boot_ns();
+        const int64_t wake_ns = MIN(give_up_ns, tick_ns);
+        const struct timespec timeout = time_to_timespec(MAX(wake_ns - now_ns, 0));
+        const int ready = ppoll(sources, SOURCES, wake_ns == NEVER ? NULL : &timeout, NULL);
+
+        if ((ready < 0 && errno == EINTR) || (ready == 0 && wake_ns < give_up_ns))
             continue;
         outcome->is_whole &= ready >= 0;
         if (ready <= 0)
             break;
-        const bool is_last = sources[PROCESS].revents || left_ns <= 0;
+        const bool is_last = sources[PROCESS].revents || now_ns >= give_up_ns;
         for (int i = OUTPUT; i <= ERRORS; i++) {
             const int stream = STDOUT_FILENO + i;
             if (is_last)
@@ -177,13 +224,14 @@ static void take_all_output(const struct child_job *job, struct pollfd sources[s
 }
 
 /* Waits for the program to end, and gives the signals back. Returns 0 or a negative errno. */
-static int reap(pid_t child, siginfo_t *end)
+static int reap(pid_t child, siginfo_t *end, struct child_outcome *outcome)
 {
     /* WNOWAIT leaves a zombie, so that the pid is not reused while signals are passed to it. */
     while (waitid(P_PID, (id_t)child, end, WEXITED | WNOWAIT) != 0) {
         if (errno != EINTR)
             return -errno;
     }
+    outcome->has_timed_out = timeout_end_program();
     signals_stop_forwarding();
     if (waitpid(child, NULL, 0) < 0)
         return -errno;
@@ -201,12 +249,12 @@ int child_run(const struct child_job *job, struct child_outcome *outcome)
         return report("cannot start %s: %s", job->program[0], strerror(-child));
 
     take_all_output(job, sources, outcome);
-    const int error = reap(child, &end);
+    const int error = reap(child, &end, outcome);
     if (error)
         return report("cannot wait for %s: %s", job->program[0], strerror(-error));
 
     outcome->signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
     outcome->status = end.si_status + (outcome->signal ? SIGNAL_STATUS_BASE : 0);
-    outcome->is_whole &= !outcome->signal && !signals_were_received();
+    outcome->is_whole &= !outcome->signal && !outcome->has_timed_out && !signals_were_received();
     return 0;
 }

@@ -7,18 +7,27 @@
 #include <stdbool.h>
 
 #include "cli/process/io.h"
+#include "common/clock.h"
+
+#define CHILD_TICK (100 * MILLISECOND)
 
 struct child_job {
     char *const *program;
     bool takes_errors; /* as well as its output */
-    chunk_taker *take;
+    chunk_taker *take; /* or null, to leave the program the caller's own output */
     void *context;
+    const char *path; /* of the program, or null to search for it */
+
+    /* Called about every CHILD_TICK, unless the program is stopped or `take` blocks. May be null.
+     */
+    void (*tick)(void);
 };
 
 struct child_outcome {
     int status;    /* as a shell would give it */
     int signal;    /* that killed it, or 0 */
     bool is_whole; /* Nobody was signalled, and all its output was taken. */
+    bool has_timed_out;
 };
 
 /* Runs the program, and passes its output to `take`. Returns 0 at its end, or -1 after a report. */

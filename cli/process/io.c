@@ -5,11 +5,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "cli/fail.h"
 #include "cli/process/signals.h"
+#include "common/clock.h"
 #include "common/report.h"
 #include "common/util.h"
 
@@ -55,6 +57,13 @@ int set_attribute(int file, const char *name, const char *value, int flags)
     if (value && fsetxattr(file, name, value, strlen(value), flags) != 0)
         return -errno;
     return 0;
+}
+
+void touch_file(int file)
+{
+    /* The time is given, since the filesystem's own clock may tick only every few calls. */
+    const struct timespec now = time_to_timespec(clock_wall_ns());
+    (void)futimens(file, (struct timespec[]){now, now});
 }
 
 int drain_input(chunk_taker *take, void *context)

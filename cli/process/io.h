@@ -15,6 +15,9 @@ int write_all(int file, const void *data, size_t length);
 /* Sets an attribute to text, or does nothing if `value` is null. Returns 0 or a negative errno. */
 int set_attribute(int file, const char *name, const char *value, int flags);
 
+/* Sets a file's times to the present, if it can be written to. */
+void touch_file(int file);
+
 /* Passes all of standard input to `take`. Returns 0, or -1 after a report or if `take` refused. */
 int drain_input(chunk_taker *take, void *context);
 

@@ -1,6 +1,7 @@
 #include "cli/process/signals.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -11,7 +12,7 @@ static const int handled_signals[] = {
 };
 
 /* These are shared with the signal handler. */
-static volatile sig_atomic_t child_pid;
+static _Atomic pid_t child_pid;
 static volatile sig_atomic_t was_signalled;
 static volatile sig_atomic_t was_told_to_end;
 static sigset_t ending_signals;
@@ -75,6 +76,24 @@ int signals_forward_to(pid_t child)
 void signals_stop_forwarding(void)
 {
     child_pid = 0;
+}
+
+pid_t signals_child(void)
+{
+    return child_pid;
+}
+
+int signals_start_thread(pthread_t *thread, void *(*work)(void *context), void *context)
+{
+    sigset_t all, mask;
+
+    sigfillset(&all);
+    const int error = pthread_sigmask(SIG_SETMASK, &all, &mask);
+    if (error)
+        return -error;
+    const int start_error = pthread_create(thread, NULL, work, context);
+    const int mask_error = pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return start_error ? -start_error : -mask_error;
 }
 
 int signals_restore(void)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -20,6 +21,12 @@ int signals_forward_to(pid_t child);
 
 /* Call this before the child is reaped, after which its pid may be another process's. */
 void signals_stop_forwarding(void);
+
+/* Returns the child that signals are passed to, or 0. Any thread may call it. */
+pid_t signals_child(void);
+
+/* Starts a thread that leaves every signal to the main one. */
+int signals_start_thread(pthread_t *thread, void *(*work)(void *context), void *context);
 
 /* Puts back the actions and the mask that signals_catch found. */
 int signals_restore(void);

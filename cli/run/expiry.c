@@ -74,6 +74,6 @@ int64_t expiry_file_read(int file)
         if (read_expiry(text, written_ns, &expiry_ns))
             return expiry_ns == NEVER ? NEVER : expiry_ns - now.wall_ns;
     }
-    report(VARIABLE ":  '%s' is neither a date nor a duration" NOT_CACHED, text);
+    report(VARIABLE ": '%s' is neither a date nor a duration" NOT_CACHED, text);
     return 0;
 }

@@ -14,8 +14,10 @@
 
 #include "cli/mount/location.h"
 #include "cli/process/io.h"
+#include "cli/run/relay.h"
 #include "common/clock.h"
 #include "common/report.h"
+#include "common/util.h"
 
 #define DEV_NULL makedev(1, 3)
 
@@ -115,6 +117,10 @@ void input_watch_begin(struct input_watch *watch)
     *watch = (struct input_watch){.accesses = -1};
     watch->level = inspect(watch, &status);
 
+    /* Such a socket is what Node, for one, gives a child that it has no input for. */
+    if (S_ISSOCK(status.st_mode) && watch->level == INPUT_SILENT)
+        watch->is_relayed = relay_begin();
+
     /*
      * If the pipe's writer has gone, comparing the bytes left in it is enough. Otherwise inotify
      * has to watch for reads, which it can for files and pipes but not for sockets.
@@ -154,7 +160,12 @@ enum input_level input_watch_end(const struct input_watch *watch)
 {
     struct input_watch after = {0};
     struct stat status = {0};
+
+    if (watch->is_relayed && relay_end())
+        return INPUT_USED;
     const enum input_level level = inspect(&after, &status);
+    if (watch->is_relayed)
+        return MIN(level, watch->level);
 
     if (watch->level == INPUT_NONE && !watch->is_file) /* A file can grow. */
         return INPUT_NONE;

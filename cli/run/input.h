@@ -14,7 +14,7 @@
  */
 enum input_level {
     INPUT_NONE,   /* a terminal, /dev/null, or a pipe or file at its end */
-    INPUT_SILENT, /* a pipe that is open, but has nothing yet */
+    INPUT_SILENT, /* a pipe or socket that is open, but has nothing yet */
     INPUT_SOME,
     INPUT_USED, /* for a result: it depends on the input, or may, and serves nobody */
 };
@@ -48,6 +48,7 @@ struct input_watch {
     int accesses; /* inotify, or -1 */
     off_t before; /* a file's offset, or the bytes that a pipe had */
     bool is_file;
+    bool is_relayed;
     bool is_final; /* Nothing more can arrive in the pipe. */
 };
 

@@ -1,6 +1,7 @@
 /*
- * Each entry has a lock file in the staging directory, where the daemon removes it after its last
- * close. The process that has the lock and runs the program is the runner.
+ * Each entry has a lock file in the staging directory. The runner has claimed it, and shows
+ * progress by setting its mtime. No process can undo another's claim, so the lock is taken away by
+ * removing the file. Those who wait see that, and meet again at a new one.
  */
 #include "cli/run/lock.h"
 
@@ -12,81 +13,68 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/process/child.h"
 #include "cli/process/environment.h"
 #include "cli/process/io.h"
+#include "cli/run/explain.h"
 #include "cli/run/input.h"
 #include "common/clock.h"
-#include "common/protocol.h"
 
 /* This lists the entries whose locks the ancestors of a process have. */
 #define RUNNING_VARIABLE "TTLFS_RUNNING"
 
-/* How long the lock is kept by a runner whose output nobody is reading. */
-#define PATIENCE (2 * SECOND)
+/* How long a runner keeps the lock without progress, and how often those who wait look. */
+#define PATIENCE    (1800 * MILLISECOND)
+#define LOOK_PERIOD (100 * MILLISECOND)
 
 /* How long a caller waits for a runner that may be waiting for that caller's output. */
 #define PIPELINE_PATIENCE (5 * SECOND)
 
-/* These are shared with the signal handler. */
-static volatile sig_atomic_t is_writing;
-static volatile sig_atomic_t lock = -1;
-static volatile sig_atomic_t has_yielded;
+/* The bytes of the file that are locked, beyond the first, which is the claim. */
+enum {
+    REMOVAL_BYTE = 1,
+    FIRST_PIPE_BYTE,
+};
 
-static timer_t timer;
+/* Beside 0 and negative errnos: the file has lost its name, so the next one must be opened. */
+#define TRY_NEXT_FILE 1
 
-static void yield(int number)
+static struct {
+    const struct home *home;
+    char path[NAME_MAX];
+    int file;
+    off_t pipe_byte; /* that stands for our input, or 0 */
+} lock = {.file = -1};
+
+static int lock_byte(off_t byte, short type)
 {
-    const int saved_errno = errno;
-
-    (void)number;
-    if (is_writing)
-        has_yielded = flock(lock, LOCK_UN) == 0;
-    errno = saved_errno;
-}
-
-static int make_timer(void)
-{
-    const struct sigaction action = {.sa_handler = yield};
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
-
-    if (sigaction(SIGRTMIN, &action, NULL) != 0 ||
-        timer_create(CLOCK_MONOTONIC, &event, &timer) != 0)
-        return -errno;
-    return 0;
-}
-
-/* Arms the timer, or with 0 disarms it. That cannot fail on a timer that exists. */
-static void set_timer(int64_t delay_ns)
-{
-    (void)timer_settime(timer, 0, &(struct itimerspec){.it_value = time_to_timespec(delay_ns)},
-                        NULL);
+    const struct flock range = {.l_type = type, .l_start = byte, .l_len = 1};
+    return fcntl(lock.file, F_OFD_SETLK, &range) == 0 ? 0 : -errno;
 }
 
 /*
  * If standard input is a silent pipe, tells other callers that this one may be waiting on it, by
- * locking the byte of the lock file at `pipe_number`, which comes from its inode. Returns 0 or a
- * negative errno.
+ * locking a byte that its inode picks. Returns 0 or a negative errno.
  */
-static int mark_input(enum input_level input, off_t *pipe_number)
+static int mark_input(enum input_level input)
 {
     struct stat status;
 
     if (input != INPUT_SILENT || fstat(STDIN_FILENO, &status) != 0)
         return 0;
-    *pipe_number = (off_t)(status.st_ino & INT32_MAX) + 1;
-    const struct flock byte = {.l_type = F_RDLCK, .l_start = *pipe_number, .l_len = 1};
-    return fcntl(lock, F_OFD_SETLK, &byte) == 0 ? 0 : -errno;
+    lock.pipe_byte = FIRST_PIPE_BYTE + 1 + (off_t)(status.st_ino & INT32_MAX);
+    return lock_byte(lock.pipe_byte, F_RDLCK);
 }
 
+/* A length of 0 stands for all from `start` on. */
 static bool is_marked(off_t start, off_t length)
 {
     struct flock range = {.l_type = F_WRLCK, .l_start = start, .l_len = length};
-    return fcntl(lock, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+    return fcntl(lock.file, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
 /*
@@ -94,88 +82,165 @@ static bool is_marked(off_t start, off_t length)
  * The runner may then be waiting for us, as in `ttlfs run -- sort | uniq | ttlfs run -- sort` when
  * the second gets the lock first.
  */
-static bool may_be_feeding_the_runner(off_t own_pipe_number)
+static bool may_be_feeding_the_runner(void)
 {
     struct stat output;
 
-    return fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) &&
-           ((own_pipe_number && is_marked(0, own_pipe_number)) ||
-            is_marked(own_pipe_number + 1, 0));
+    if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode))
+        return false;
+    if (!lock.pipe_byte)
+        return is_marked(FIRST_PIPE_BYTE, 0);
+    return is_marked(FIRST_PIPE_BYTE, lock.pipe_byte - FIRST_PIPE_BYTE) ||
+           is_marked(lock.pipe_byte + 1, 0);
 }
 
-static int await_lock(enum input_level input)
+bool lock_is_lost(void)
 {
-    off_t pipe_number = 0;
-
-    int error = mark_input(input, &pipe_number);
-    if (error)
-        return error;
-    do {
-        set_timer(PIPELINE_PATIENCE);
-        error = flock(lock, LOCK_EX) == 0 ? 0 : -errno;
-        set_timer(0);
-        if (error != -EINTR)
-            return error;
-    } while (!may_be_feeding_the_runner(pipe_number));
-    return -EDEADLK;
+    struct stat status;
+    return fstat(lock.file, &status) != 0 || status.st_nlink == 0;
 }
 
-static int open_and_lock(const struct location *location, const char *path, enum input_level input,
-                         bool may_wait)
+/*
+ * Removes the file, unless another process has. They take turns, or the second would remove the new
+ * file that the first has made; but one that is stopped in its turn is passed by. Returns 0 or a
+ * negative errno.
+ */
+static int remove_file(void)
 {
-    lock = openat(location->control, path, O_RDONLY | O_CREAT | O_CLOEXEC, S_IRUSR);
-    if (lock < 0)
-        return -errno;
-    if (may_wait)
-        return await_lock(input);
-    return flock(lock, LOCK_EX | LOCK_NB) == 0 ? 0 : -errno;
+    const int64_t give_up_ns = clock_boot_ns() + LOOK_PERIOD;
+
+    while (lock_byte(REMOVAL_BYTE, F_WRLCK) == -EAGAIN && clock_boot_ns() < give_up_ns)
+        (void)nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+    if (lock_is_lost() || unlinkat(lock.home->staging.parent, lock.path, 0) == 0)
+        return 0;
+    return errno == ENOENT ? 0 : -errno;
 }
 
-int lock_take(const struct location *location, const struct request *request, bool may_wait)
+static int take_away(void)
 {
-    char path[NAME_MAX];
+    const int error = remove_file();
+    return error ? error : TRY_NEXT_FILE;
+}
+
+/* The clock may have been set back, so a time in the future is as old as one in the past. */
+static bool is_older_than(const struct stat *status, int64_t age_ns)
+{
+    const int64_t now_ns = clock_wall_ns();
+    const int64_t progress_ns = time_from_timespec(status->st_mtim);
+
+    return progress_ns < now_ns - age_ns || progress_ns > now_ns + age_ns;
+}
+
+void lock_show_progress(void)
+{
+    if (lock.file >= 0)
+        touch_file(lock.file);
+}
+
+/*
+ * Decides what follows from an attempt to claim the file. Returns 0 if the lock is ours, -EAGAIN if
+ * a runner has it and is making progress, TRY_NEXT_FILE, or another negative errno.
+ */
+static int judge(int claim_error)
+{
     struct stat status;
 
-    int error = make_timer();
+    if (claim_error && claim_error != -EAGAIN && claim_error != -EINTR)
+        return claim_error;
+    if (fstat(lock.file, &status) != 0)
+        return -errno;
+    if (status.st_nlink == 0)
+        return TRY_NEXT_FILE;
+    if (claim_error)
+        return is_older_than(&status, PATIENCE) ? take_away() : -EAGAIN;
+    if (is_older_than(&status, CHILD_TICK))
+        lock_show_progress();
+    return 0;
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+static int wait_and_look(void)
+{
+    const int64_t suspect_from_ns = clock_boot_ns() + PIPELINE_PATIENCE;
+    int result;
+
+    while ((result = judge(staging_claim(lock.file, true))) == -EAGAIN) {
+        if (clock_boot_ns() >= suspect_from_ns && may_be_feeding_the_runner())
+            return -EDEADLK;
+    }
+    return result;
+}
+
+/* The wait is in the kernel, so that it ends as soon as the run does. A timer interrupts it. */
+static int await_runner(void)
+{
+    const struct timespec period = time_to_timespec(LOOK_PERIOD);
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
+    sigset_t signals, saved_mask;
+    timer_t timer;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGRTMIN);
+    if (sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = do_nothing}, NULL) != 0 ||
+        sigprocmask(SIG_UNBLOCK, &signals, &saved_mask) != 0 ||
+        timer_create(CLOCK_MONOTONIC, &event, &timer) != 0)
+        return -errno;
+
+    explain("waiting for a run that is in progress");
+    const int result = timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL) == 0
+                           ? wait_and_look()
+                           : -errno;
+    return timer_delete(timer) == 0 && sigprocmask(SIG_SETMASK, &saved_mask, NULL) == 0 ? result
+                                                                                        : -errno;
+}
+
+static int open_and_lock(enum input_level input, enum lock_manner manner)
+{
+    lock.file = openat(lock.home->staging.parent, lock.path,
+                       O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (lock.file < 0)
+        return -errno;
+    const int error = mark_input(input);
     if (error)
         return error;
-    snprintf(path, sizeof path, CONTROL_STAGING_NAME "/lock-%s", request->name);
-    for (;;) {
-        error = open_and_lock(location, path, request->input, may_wait);
-        if (error)
-            return error;
-        if (fstat(lock, &status) != 0)
-            return -errno;
-        if (status.st_nlink > 0)
-            return 0;
 
-        /* The file was removed as we opened it, so later callers would lock another. */
-        lock_release();
-    }
+    const int result = judge(staging_claim(lock.file, false));
+    if (result != -EAGAIN || manner == LOCK_GIVE_UP)
+        return result;
+    return manner == LOCK_SEIZE ? take_away() : await_runner();
+}
+
+static void close_file(void)
+{
+    if (lock.file >= 0)
+        close(lock.file);
+    lock.file = -1;
+}
+
+int lock_take(const struct home *home, const struct request *request, enum lock_manner manner)
+{
+    int result;
+
+    lock.home = home;
+    staging_lock_path(home->staging, request->key.name, lock.path);
+    do {
+        result = open_and_lock(request->input, manner);
+        if (result != 0)
+            close_file();
+    } while (result == TRY_NEXT_FILE);
+    return result;
 }
 
 void lock_release(void)
 {
-    close(lock);
-    lock = -1;
-}
-
-int lock_write_or_yield(int stream, const char *data, size_t length)
-{
-    if (lock < 0 || has_yielded)
-        return write_all(stream, data, length);
-
-    is_writing = true;
-    set_timer(PATIENCE);
-    const int error = write_all(stream, data, length);
-    set_timer(0);
-    is_writing = false;
-    return error;
-}
-
-bool lock_was_yielded(void)
-{
-    return has_yielded;
+    /* A file that cannot be removed is left to a sweep. */
+    if (lock.file >= 0 && !lock.home->backend->removes_closed_files)
+        (void)remove_file();
+    close_file();
 }
 
 int lock_tell_descendants(const char *name)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cli/home/home.h"
 #include "cli/run/entry.h"
 #include "cli/run/request.h"
 
@@ -15,8 +16,12 @@ enum run_motive {
     BY_FORCE,
 };
 
-/* Runs the program and stores its result. `entry` is only scratch space. */
-int run_and_store(const struct request *request, struct entry *entry, enum run_motive motive);
+/*
+ * Runs the program and stores its result. `home` is as far open as a lookup left it, and `entry` is
+ * only scratch space.
+ */
+int run_and_store(const struct request *request, struct home *home, struct entry *entry,
+                  enum run_motive motive);
 
-/* Replaces this process with the program, and stores nothing. */
+/* Runs the program on the caller's own descriptors, and stores nothing. It may not return. */
 int run_uncached(const struct request *request);

@@ -54,6 +54,9 @@ int parse_date(const char *text, int64_t now_wall_ns, int64_t *wall_ns);
 /* "4096", "64M", "1.5GiB", or a share of `whole_bytes` such as "25%". */
 int parse_size(const char *text, uint64_t whole_bytes, uint64_t *bytes);
 
+/* A size, where a share is one of the machine's memory. */
+int parse_memory_size(const char *text, uint64_t *bytes);
+
 /* "50%" or "50" gives 0.5. A bare "0.5" or "1" might be a fraction, and is refused. */
 int parse_share(const char *text, double *share);
 

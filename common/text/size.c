@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <unistd.h>
 
 #include "common/text/parse.h"
 #include "common/text/scan.h"
@@ -45,4 +46,10 @@ int parse_share(const char *text, double *share)
         return -ERANGE;
     *share = (double)(percent / 100);
     return 0;
+}
+
+int parse_memory_size(const char *text, uint64_t *bytes)
+{
+    const uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return parse_size(text, memory, bytes);
 }

@@ -21,8 +21,7 @@ static int parse_choice(const char *text, const char *const *choices)
 
 static int parse_size_option(struct options *options, const char *text)
 {
-    const uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    const int error = parse_size(text, memory, &options->store.size_bytes);
+    const int error = parse_memory_size(text, &options->store.size_bytes);
     options->has_given_size = true;
     return !error && options->store.size_bytes < STORE_LEAST_SIZE ? -ERANGE : error;
 }
