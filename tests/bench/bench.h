@@ -43,6 +43,7 @@ size_t scaled(size_t count);
 
 void section_client(void);
 void section_shell(void);
+void section_run(void);
 void section_idle(void);
 void section_memory(void);
 void section_hits(void);
@@ -80,6 +81,13 @@ pid_t process_start(const char *command);
 
 /* Runs a shell command, which must succeed. */
 void process_run(const char *format, ...) PRINTF(1);
+
+/* Sets a variable for the commands that follow. */
+void process_export(const char *name, const char *value);
+void process_export_number(const char *name, size_t number);
+
+/* Whether a program is on the PATH. */
+bool process_is_installed(const char *name);
 
 /* Runs a command with no shell around it. Gives the seconds that it took and what it printed. */
 double process_time(const char *command, size_t *printed_bytes);

@@ -9,6 +9,7 @@ static const struct section {
 } sections[] = {
     {"client", section_client},
     {"shell", section_shell},
+    {"run", section_run},
     {"idle", section_idle},
     {"memory", section_memory},
     {"hits", section_hits},

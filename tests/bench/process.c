@@ -44,17 +44,36 @@ void process_run(const char *format, ...)
     free(command);
 }
 
+void process_export(const char *name, const char *value)
+{
+    CHECK(setenv(name, value, true) == 0);
+}
+
+void process_export_number(const char *name, size_t number)
+{
+    char text[32];
+
+    FORMAT(text, "%zu", number);
+    process_export(name, text);
+}
+
 /* Done before the clock starts, or a program late in PATH would pay for the search. */
-static void find_program(const char *name, char (*path)[PATH_MAX])
+static bool find_program(const char *name, char (*path)[PATH_MAX])
 {
     for (const char *rest = getenv("PATH"); rest && *rest; rest += *rest == ':') {
         const int length = (int)strcspn(rest, ":");
         FORMAT(*path, "%.*s/%s", length, rest, name);
         if (access(*path, X_OK) == 0)
-            return;
+            return true;
         rest += length;
     }
-    errx(1, "%s is not installed", name);
+    return false;
+}
+
+bool process_is_installed(const char *name)
+{
+    char path[PATH_MAX];
+    return find_program(name, &path);
 }
 
 static size_t drain(int fd)
@@ -78,7 +97,8 @@ double process_time(const char *command, size_t *printed_bytes)
     pid_t pid;
 
     VERIFY(wordexp(command, &words, WRDE_NOCMD) == 0);
-    find_program(words.we_wordv[0], &program);
+    if (!find_program(words.we_wordv[0], &program))
+        errx(1, "%s is not installed", words.we_wordv[0]);
     CHECK(pipe2(output, O_CLOEXEC) == 0);
     VERIFY(posix_spawn_file_actions_init(&actions) == 0);
     VERIFY(posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO) == 0);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the benchmark in a scratch directory, and leaves nothing behind but the chart.
 #
-#   SECTIONS       which to run, of: client shell idle memory hits persist stalls events scale (default: all)
+#   SECTIONS       which to run, of: client shell run idle memory hits persist stalls events scale (default: all)
 #   QUICK=1        tiny counts, to see that the benchmark works
 #   REDIS_SERVER   the Redis or Valkey to run (default: redis-server)
 #   TRACES         a directory of NAME.txt or NAME.txt.xz, with a key's number on each line
@@ -26,7 +26,7 @@ scratch=$(mktemp -d /dev/shm/ttlfs-bench.XXXXXX)
 DISK=$(mktemp -d "$(realpath "${DISK:-/var/tmp}")/ttlfs-bench.XXXXXX")
 export REDIS_SERVER POLICIES DISK TTLFS_DIR=$scratch/default LC_ALL=C
 export HOME=$scratch # where ttlfs remembers the options of persistent mounts
-unset TTLFS_OPTIONS TTLFS_TTL TTLFS_SCOPE
+unset TTLFS_OPTIONS TTLFS_TTL TTLFS_SCOPE TTLFS_PLAIN
 
 # The servers die with bench. A mount stays only if its daemon crashed or is slow to go.
 clean_up() {

@@ -77,19 +77,6 @@ static const struct script {
 
 static struct peer peers[KINDS];
 
-static void export(const char *name, const char *value)
-{
-    CHECK(setenv(name, value, true) == 0);
-}
-
-static void export_number(const char *name, size_t number)
-{
-    char text[32];
-
-    FORMAT(text, "%zu", number);
-    export(name, text);
-}
-
 static double run_round(const void *context, size_t kind)
 {
     static size_t serial;
@@ -99,9 +86,9 @@ static double run_round(const void *context, size_t kind)
 
     if (!script->commands[kind])
         return NAN;
-    export("AT", peers[kind].path);
-    export_number("N", ++serial);
-    export_number("LOOPS", loops);
+    process_export("AT", peers[kind].path);
+    process_export_number("N", ++serial);
+    process_export_number("LOOPS", loops);
 
     if (script->before && kind != REDIS)
         process_run("%s", script->before);
@@ -117,7 +104,7 @@ static void start_peers(void)
     for (enum kind kind = 0; kind < KINDS; kind++) {
         peers[kind] = (struct peer){.kind = kind, .expiring = true};
         peer_start(&peers[kind]);
-        export("AT", peers[kind].path);
+        process_export("AT", peers[kind].path);
         if (kind == REDIS)
             process_run("%s", CLI "SET key " VALUE " >/dev/null");
         else
@@ -126,10 +113,10 @@ static void start_peers(void)
     }
     char *mount = realpath(peers[TTLFS].path, NULL);
     CHECK(mount);
-    export("TTLFS_DIR", mount);
+    process_export("TTLFS_DIR", mount);
     free(mount);
-    export("TMPFS", peers[TMPFS].path);
-    export_number("TREE_FILES", scaled(TREE_FILES));
+    process_export("TMPFS", peers[TMPFS].path);
+    process_export_number("TREE_FILES", scaled(TREE_FILES));
     process_run("%s", store_results);
     sleep_s(AGEING_S);
 }
