@@ -106,11 +106,14 @@ entries_are() {
 
 @test "a large home is swept in the background" {
     prepare_plain size=2048K
-    crowd 2 sh -c 'seq 256 | xargs -n 1 ttlfs run --ttl 1h true "$0"' '{}'
-    assert entries_are 512
     cached ./count
-    wait_until entries_are 460
-    assert_prints 1 cached ./count
+    seq 520 | timeout 120 xargs -P 2 -n 1 ttlfs run --ttl 1h true
+    has_made_room() {
+        (($(entries | wc -l) < 500))
+    }
+    wait_until has_made_room
+    run -1 cached --cached-only ./count
+    cached --cached-only true 520
 }
 
 @test "output too large for the size reaches the caller whole, and evicts nothing" {

@@ -21,7 +21,7 @@ cached_inside() {
     assert_prints 1 cached_inside "$T/count"
     assert_prints 1 cached_inside --dir "$T//./mnt/" "$T/count"
     assert is_gone "$M"
-    assert_equal "$(entries shm | wc -l)" 1
+    assert_equal "$(entries_in shm | wc -l)" 1
     assert_equal "$(find shm/ttlfs-0 -perm /077 ! -type l)" ""
 }
 
@@ -87,9 +87,9 @@ cached_inside() {
     assert_prints 4 cached_inside "$T/count" a
     cached_inside --forget "$T/count" a
     assert_prints 5 cached_inside --force "$T/count" b
-    assert_equal "$(entries shm | wc -l)" 1
+    assert_equal "$(entries_in shm | wc -l)" 1
     inside ttlfs flush
-    assert_equal "$(entries shm)" ""
+    assert_equal "$(entries_in shm)" ""
 }
 
 @test "entries that are meant to last never go to memory" {
@@ -141,7 +141,7 @@ cached_inside() {
     for i in {1..8}; do
         cached_inside sh -c 'head -c 60K /dev/zero' "$i" >/dev/null
     done
-    assert [ "$(entries shm | wc -l)" -le 4 ]
+    assert [ "$(entries_in shm | wc -l)" -le 4 ]
     cached_inside --cached-only sh -c 'head -c 60K /dev/zero' 8 >/dev/null
 }
 
@@ -160,5 +160,5 @@ cached_inside() {
     inside ttlfs run --ttl 1ms --dir "$T/abandoned" true
     let_pass 5
     cached_inside "$T/count"
-    assert_equal "$(entries shm | wc -l)" 1
+    assert_equal "$(entries_in shm | wc -l)" 1
 }

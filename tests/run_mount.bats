@@ -242,7 +242,7 @@ load scripting
     wait_until stored_is 1 ./count
     cached --warm false
     wait_until counter_is run_background_failures 1
-    cached --warm --timeout 1s ./slow
+    cached --warm sh -c 'kill $$'
     wait_until counter_is run_background_failures 2
 }
 

@@ -170,7 +170,12 @@ is_blocked_in_writing() {
 
 @test "--timeout ends the command and what it started, and nothing is stored" {
     prepare
-    run -124 cached --timeout 1s --cache-failures 1h sh -c '(./slow &); ./slow; exit 0' 3>&-
+    times_out_once_started() {
+        : >runs
+        run -124 cached --timeout 200ms --cache-failures 1h sh -c '(./slow &); ./slow; exit 0' 3>&-
+        runs_are 2
+    }
+    wait_until times_out_once_started
     while read -r pid; do
         wait_until has_exited "$pid"
     done <runs

@@ -83,9 +83,12 @@ pid_of_run() {
     sed -n "$1p" "$T/runs"
 }
 
-# entries [DIR]
 entries() {
-    find "${1:-$M}/" -type f -regextype posix-extended -regex '.*/[0-9a-f]{16}-[0-9a-f]{48}'
+    entries_in "$M"
+}
+
+entries_in() {
+    find "$1/" -type f -regextype posix-extended -regex '.*/[0-9a-f]{16}-[0-9a-f]{48}'
 }
 
 # The name of this user's home in a directory.

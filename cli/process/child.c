@@ -161,7 +161,7 @@ static int64_t tick_if_due(const struct child_job *job, int64_t tick_ns)
 {
     const int64_t now_ns = clock_boot_ns();
 
-    if (now_ns < tick_ns)
+    if (!job->tick || now_ns < tick_ns)
         return tick_ns;
     if (!is_stopped())
         job->tick();

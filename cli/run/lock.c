@@ -27,9 +27,14 @@
 /* This lists the entries whose locks the ancestors of a process have. */
 #define RUNNING_VARIABLE "TTLFS_RUNNING"
 
-/* How long a runner keeps the lock without progress, and how often those who wait look. */
-#define PATIENCE    (1800 * MILLISECOND)
-#define LOOK_PERIOD (100 * MILLISECOND)
+/*
+ * A runner has stalled after this long without progress. Those who wait take its lock away only
+ * once several looks in a row have found that, since all may have been paused together, as by a
+ * suspend.
+ */
+#define PATIENCE      (1500 * MILLISECOND)
+#define LOOK_PERIOD   (100 * MILLISECOND)
+#define STALLED_LOOKS 3
 
 /* How long a caller waits for a runner that may be waiting for that caller's output. */
 #define PIPELINE_PATIENCE (5 * SECOND)
@@ -40,8 +45,12 @@ enum {
     FIRST_PIPE_BYTE,
 };
 
-/* Beside 0 and negative errnos: the file has lost its name, so the next one must be opened. */
-#define TRY_NEXT_FILE 1
+/* What an attempt can give, beside 0 for success and negative errnos. */
+enum {
+    TRY_NEXT_FILE = 1, /* This one has lost its name. */
+    RUNNER_WORKS,
+    RUNNER_STALLS,
+};
 
 static struct {
     const struct home *home;
@@ -137,10 +146,7 @@ void lock_show_progress(void)
         touch_file(lock.file);
 }
 
-/*
- * Decides what follows from an attempt to claim the file. Returns 0 if the lock is ours, -EAGAIN if
- * a runner has it and is making progress, TRY_NEXT_FILE, or another negative errno.
- */
+/* Says what has come of an attempt to claim the file. */
 static int judge(int claim_error)
 {
     struct stat status;
@@ -152,7 +158,7 @@ static int judge(int claim_error)
     if (status.st_nlink == 0)
         return TRY_NEXT_FILE;
     if (claim_error)
-        return is_older_than(&status, PATIENCE) ? take_away() : -EAGAIN;
+        return is_older_than(&status, PATIENCE) ? RUNNER_STALLS : RUNNER_WORKS;
     if (is_older_than(&status, CHILD_TICK))
         lock_show_progress();
     return 0;
@@ -166,13 +172,17 @@ static void do_nothing(int number)
 static int wait_and_look(void)
 {
     const int64_t suspect_from_ns = clock_boot_ns() + PIPELINE_PATIENCE;
-    int result;
 
-    while ((result = judge(staging_claim(lock.file, true))) == -EAGAIN) {
+    for (int stalled_looks = 0; stalled_looks < STALLED_LOOKS;) {
+        const int result = judge(staging_claim(lock.file, true));
+
+        if (result != RUNNER_WORKS && result != RUNNER_STALLS)
+            return result;
         if (clock_boot_ns() >= suspect_from_ns && may_be_feeding_the_runner())
             return -EDEADLK;
+        stalled_looks = result == RUNNER_STALLS ? stalled_looks + 1 : 0;
     }
-    return result;
+    return take_away();
 }
 
 /* The wait is in the kernel, so that it ends as soon as the run does. A timer interrupts it. */
@@ -209,9 +219,11 @@ static int open_and_lock(enum input_level input, enum lock_manner manner)
         return error;
 
     const int result = judge(staging_claim(lock.file, false));
-    if (result != -EAGAIN || manner == LOCK_GIVE_UP)
+    if (result != RUNNER_WORKS && result != RUNNER_STALLS)
         return result;
-    return manner == LOCK_SEIZE ? take_away() : await_runner();
+    if (manner == LOCK_WAIT)
+        return await_runner();
+    return manner == LOCK_SEIZE || result == RUNNER_STALLS ? take_away() : -EAGAIN;
 }
 
 static void close_file(void)
