@@ -16,11 +16,16 @@
 #include "common/report.h"
 #include "common/text/parse.h"
 
+bool mountpoint_has_device(void)
+{
+    const int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    return device >= 0 && close(device) == 0;
+}
+
 int mountpoint_check_device(void)
 {
-    const int device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
-    if (device >= 0)
-        return close(device);
+    if (mountpoint_has_device())
+        return 0;
     if (errno == EACCES)
         return report("cannot open /dev/fuse: %m; as root, run 'chmod 666 /dev/fuse'");
     return report("cannot open /dev/fuse: %m; run 'modprobe fuse', or start the container with "

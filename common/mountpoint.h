@@ -4,8 +4,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#define MOUNT_TYPE  "fuse.ttlfs"
-#define FUSE_DEVICE "/dev/fuse"
+#define MOUNT_TYPE "fuse.ttlfs"
 
 enum mount_state {
     MOUNT_ABSENT,
@@ -13,7 +12,10 @@ enum mount_state {
     MOUNT_DEAD, /* Its daemon has gone. */
 };
 
-/* Checks that this process can open the FUSE device. Returns 0, or -1 after a report. */
+/* Whether this process can open the FUSE device. If not, errno says why. */
+bool mountpoint_has_device(void);
+
+/* Likewise, but returns 0, or -1 after a report. */
 int mountpoint_check_device(void);
 
 /* Like realpath, but works on a dead mount too. Returns 0, or -1 with errno set. */

@@ -11,7 +11,10 @@
 #include "cli/mount/on_demand.h"
 #include "cli/run/explain.h"
 #include "common/directories.h"
+#include "common/mountpoint.h"
 #include "common/report.h"
+
+#define FALLING_BACK "no mount can be had, so entries go to %s: "
 
 static bool is_on_mount(const struct home *home)
 {
@@ -87,7 +90,7 @@ static int make_in_memory(struct home *home, const char *resolved, const char *o
                       obstacle, home->path);
     if (error)
         return plain_explain(home, error);
-    explain("no mount can be had, so entries go to %s: %s", home->path, obstacle);
+    explain(FALLING_BACK "%s", home->path, obstacle);
     return plain_prepare(home);
 }
 
@@ -98,6 +101,11 @@ static int mount_or_fall_back(struct home *home, const struct request *request)
     char resolved[PATH_MAX];
     struct location location;
 
+    /* This is every miss but the first in a container, so it is spared the search for a mount. */
+    if (fallback_has(home) && !mountpoint_has_device()) {
+        explain(FALLING_BACK "cannot open /dev/fuse: %m", home->path);
+        return plain_prepare(home);
+    }
     home_close(home);
     const enum on_demand_result result =
         on_demand_try(&location, request->directory, is_default, obstacle);

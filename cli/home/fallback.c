@@ -87,6 +87,15 @@ static int open_folder(struct home *home, int top, const char *name, bool create
     return plain_open(home, top, name, create);
 }
 
+static int find_link(const struct home *home, const char *directory, bool create)
+{
+    if (create && symlinkat(directory, home->directory, DIRECTORY_LINK) != 0 && errno != EEXIST)
+        return -errno;
+    return fstatat(home->directory, DIRECTORY_LINK, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0
+               ? 0
+               : -errno;
+}
+
 int fallback_open(struct home *home, const char *directory, bool create)
 {
     char name[FOLDER_DIGITS + 1];
@@ -97,10 +106,17 @@ int fallback_open(struct home *home, const char *directory, bool create)
     name_hash_text(directory, name, FOLDER_DIGITS);
     const int error = open_folder(home, top, name, create);
     close(top);
-    if (error || !create)
+    if (error)
         return error;
-    return symlinkat(directory, home->directory, DIRECTORY_LINK) == 0 || errno == EEXIST ? 0
-                                                                                         : -errno;
+
+    /* A folder that lacks its link is not used, since a flush would not find it. */
+    const int link_error = find_link(home, directory, create);
+    if (link_error) {
+        close(home->directory);
+        home->directory = -1;
+        home->backend = NULL;
+    }
+    return link_error;
 }
 
 bool fallback_has(const struct home *home)

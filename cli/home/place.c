@@ -1,8 +1,7 @@
 #include "cli/home/place.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "cli/home/fallback.h"
 #include "cli/home/plain.h"
@@ -18,19 +17,13 @@ static int note_if_in_directory(const struct home *home, void *context)
     return 0;
 }
 
-static bool can_open_device(void)
-{
-    const int device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
-    return device >= 0 && close(device) == 0;
-}
-
 /* Whether `run` would keep the place's entries in memory, as far as that shows without mounting. */
 static bool falls_back(const struct place *place, bool is_default)
 {
     char resolved[PATH_MAX];
 
     return fallback_is_allowed(place->path, resolved) &&
-           (place->has_plain_homes || (is_default && !can_open_device()));
+           (place->has_plain_homes || (is_default && !mountpoint_has_device()));
 }
 
 int place_open(struct place *place, const char *path)

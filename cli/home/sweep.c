@@ -180,8 +180,7 @@ static int claim(const struct home *home)
     return -1;
 }
 
-/* Leaves a child with nothing of its caller's, and with `directory` as the descriptor it returns.
- */
+/* Closes all that a child has inherited but `directory`. Returns its new descriptor, or -1. */
 static int detach_with(int directory)
 {
     const int kept = STDERR_FILENO + 1;

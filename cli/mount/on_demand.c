@@ -69,8 +69,7 @@ static int mount_and_open(struct location *location, const char *path)
     struct capture capture;
     char text[PATH_MAX];
 
-    /* The daemon checks the device too, but starting it takes longer than all the rest of a miss.
-     */
+    /* The daemon checks the device too, but takes longer to start than a whole miss. */
     if (mountpoint_check_device() != 0 || capture_begin(&capture) != 0)
         return -1;
     has_started_daemon = true;

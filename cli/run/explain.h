@@ -1,5 +1,4 @@
-/* What --explain prints. Until it is turned on, these do nothing. None prints a variable's value.
- */
+/* What --explain prints, which is never a variable's value. Until it is on, these do nothing. */
 #pragma once
 
 #include <stdbool.h>
