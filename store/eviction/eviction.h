@@ -171,7 +171,8 @@ uint64_t budgets_reserved(const struct store *store);
 /* Makes this the mount's size, if it would then be overdrawn by `most_bytes` at most. */
 bool budgets_overdraw(struct store *store, uint64_t size_bytes, uint64_t most_bytes);
 
-/* Takes a step in freeing the budgets that have been retired. Returns false if none can be taken. */
+/* Takes a step in freeing the budgets that have been retired. Returns false if none can be taken.
+ */
 bool budgets_free_next(struct store *store);
 
 /* Whether they have chores. The second frees or trims one, and returns false if none needed it. */
