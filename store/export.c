@@ -80,6 +80,8 @@ struct node_image export_image(const struct store *store, const struct node *nod
         .deadline_ns = lifetime_fixed(store, node),
         .closed_ns = NEVER,
         .rank = node_is_unit(node) ? store->now.boot_ns : node->rank,
+        .effort_ns = effort_of(store, node) > LEAST_EFFORT ? effort_of(store, node) : 0,
+        .owns_effort = effort_is_own(store, node),
         .owns_ttl = node->source == FROM_OWN_TTL,
         .owns_date = node->source == FROM_OWN_DATE,
     };

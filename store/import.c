@@ -51,7 +51,7 @@ int import_node(struct import *import, const struct node_image *image, struct no
         return -ENOMEM;
     if (!S_ISDIR(image->mode) && image->idle_ns != NEVER && !extras_attach(store, *node))
         return -ENOMEM;
-    return 0;
+    return effort_set(store, *node, image->effort_ns, image->owns_effort);
 }
 
 int import_name(struct import *import, struct node *node, uint32_t parent_slot, const char *name)

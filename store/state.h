@@ -30,6 +30,7 @@ struct store {
     struct files files;
     struct expiry expiry;
     struct groups groups;
+    struct efforts efforts;
     struct budgets budgets;
     struct budget budget; /* the mount's, for all that is outside the directories' budgets */
 };

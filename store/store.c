@@ -41,6 +41,7 @@ void store_free(struct store *store)
     while (store_wipe_next(store))
         continue;
     budgets_free(store);
+    efforts_free(&store->efforts);
     expiry_free(&store->expiry);
     ids_free(&store->ids);
     free(store);

@@ -301,6 +301,9 @@ typedef unsigned store_handle;
 int store_open(struct store *store, struct node *node, int flags, store_handle *handle);
 void store_close(struct store *store, struct node *node, store_handle handle);
 
+/* Before a handle that fills is closed: says how long that took, which is the key's user.cost. */
+void store_note_fill_time(struct store *store, struct node *node, int64_t duration_ns);
+
 /*
  * Begins a fill of a live file, as a truncating open does, but leaves its value alone. The writer
  * gets `*aside` instead, an empty file without a name. Both are open under the one `*handle`, and

@@ -24,7 +24,8 @@ struct node_image {
     int64_t deadline_ns; /* boot time, from its TTL or date, as if any fill ended now */
     int64_t closed_ns;   /* boot time from which a key's idle time counts, if it has one */
     int64_t rank;        /* for a directory, the boot time at which it became empty */
-    bool owns_ttl, owns_date, owns_idle;
+    int64_t effort_ns; /* its user.cost, or 0 for the least */
+    bool owns_ttl, owns_date, owns_idle, owns_effort;
 
     /* For a directory these are its defaults, and a duration of 0 is unset. */
     int64_t ttl_ns, idle_ns;

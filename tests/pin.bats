@@ -14,7 +14,7 @@ churn() {
 }
 
 @test "a pinned key is never evicted, under any policy" {
-    for policy in {allkeys,volatile}-{lru,lfu,lrm,random} allkeys-adaptive volatile-ttl; do
+    for policy in {allkeys,volatile}-{lru,lfu,lrm,random} allkeys-{adaptive,cost} volatile-ttl; do
         enter_fs "size=1M,ttl=1h,policy=$policy"
         put 100K key
         pin 1 key

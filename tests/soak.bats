@@ -68,7 +68,7 @@ soak_under() {
 
 soak_every_policy() {
     local -i calls=0 evicted=0
-    for policy in {allkeys,volatile}-{lru,lfu,lrm,random} allkeys-adaptive volatile-ttl noeviction; do
+    for policy in {allkeys,volatile}-{lru,lfu,lrm,random} allkeys-{adaptive,cost} volatile-ttl noeviction; do
         soak_under "policy=$policy,$1"
     done
     echo "# $calls calls, $evicted evictions" >&3
@@ -91,7 +91,7 @@ soak_every_policy() {
 @test "nobody opens one file of a unit and then misses another, under any policy or expiry mode" {
     local -a modes=(sample timer lazy)
     local -i run=0
-    for policy in {allkeys,volatile}-{lru,lfu,lrm,random} allkeys-adaptive volatile-ttl; do
+    for policy in {allkeys,volatile}-{lru,lfu,lrm,random} allkeys-{adaptive,cost} volatile-ttl; do
         mount_fs "size=1M,expiry=${modes[run++ % 3]}"
         mkdir "$M/units"
         ttlfs config "$M/units" size=512K policy="$policy" unit=1

@@ -49,6 +49,7 @@ struct row {
     const char *path;
     uint64_t size;
     int64_t ttl_seconds;
+    int64_t cost_ns; /* or 0 if it is not known */
     int64_t last_use_ns;
     char last_use[TIME_TEXT_SIZE];
     const struct label *label; /* null unless it is a run entry */
@@ -78,12 +79,12 @@ static bool print_json(const struct lister *lister, const struct row *row)
 {
     fputs(lister->rows ? ",\n" : "[\n", stdout);
     return show_json_and_free(
-        json_pack("{s:o, s:I, s:o?, s:s, s:o?, s:o?, s:o?, s:b}", "path", json_from_text(row->path),
+        json_pack("{s:o, s:I, s:o?, s:s, s:o?, s:o?, s:o?, s:b, s:o?}", "path", json_from_text(row->path),
                   "size", (json_int_t)row->size, "ttl",
                   row->ttl_seconds == NO_TTL ? NULL : json_integer(row->ttl_seconds), "last_use",
                   row->last_use, "command", json_or_null(field_of(row, LABEL_COMMAND)), "directory",
                   json_or_null(field_of(row, LABEL_DIRECTORY)), "scope",
-                  json_or_null(field_of(row, LABEL_SCOPE)), "running", row->is_running));
+                  json_or_null(field_of(row, LABEL_SCOPE)), "running", row->is_running, "cost_ms", row->cost_ns ? json_integer(row->cost_ns / MILLISECOND) : NULL));
 }
 
 static bool print_fields(const struct lister *lister, const struct row *row)
@@ -114,6 +115,14 @@ static enum colour urgency_of(const struct row *row)
     return row->ttl_seconds < SOON_SECONDS ? COLOUR_YELLOW : COLOUR_GREEN;
 }
 
+static const char *cost_text(int64_t cost_ns, char text[static HUMAN_SIZE])
+{
+    if (cost_ns >= 10 * SECOND)
+        return human_seconds(cost_ns / SECOND, text);
+    snprintf(text, HUMAN_SIZE, "%" PRId64 "ms", cost_ns / MILLISECOND);
+    return cost_ns ? text : "-";
+}
+
 static void print_aside(const char *lead, const char *text)
 {
     if (!*text)
@@ -132,11 +141,12 @@ static bool print_for_people(const struct lister *lister, const struct row *row)
     char size[HUMAN_SIZE];
     char ttl[HUMAN_SIZE];
     char unused[HUMAN_SIZE];
+    char cost[HUMAN_SIZE];
 
     if (lister->rows == 0)
-        printf("%s%5s %8s %12s  KEY%s\n", show_colour(COLOUR_BOLD), "SIZE", "LEFT", "LAST USE",
+        printf("%s%6s %5s %8s %12s  KEY%s\n", show_colour(COLOUR_BOLD), "COST", "SIZE", "LEFT", "LAST USE",
                plain);
-    printf("%5s %s%8s%s %8s ago  ", human_bytes(row->size, size), show_colour(urgency),
+    printf("%6s %5s %s%8s%s %8s ago  ", cost_text(row->cost_ns, cost), human_bytes(row->size, size), show_colour(urgency),
            has_ttl ? human_seconds(row->ttl_seconds, ttl) : without_ttl, plain,
            human_seconds(MAX(lister->now.wall_ns - row->last_use_ns, 0) / SECOND, unused));
 
@@ -177,6 +187,7 @@ static int list_file(struct lister *lister, const struct walked *file)
 {
     const struct stat *status = file->status;
     char ttl[TIME_TEXT_SIZE];
+    char cost[TIME_TEXT_SIZE] = "";
     struct label label;
     struct row row = {
         .path = file->path,
@@ -186,9 +197,12 @@ static int list_file(struct lister *lister, const struct walked *file)
             MAX(time_from_timespec(status->st_atim), time_from_timespec(status->st_mtim)),
     };
 
-    const int error = read_attribute(file->name, ATTRIBUTE_TTL, ttl, sizeof ttl);
+    int error = read_attribute(file->name, ATTRIBUTE_TTL, ttl, sizeof ttl);
+    if (!error && lister->print != print_fields) /* Those have no cost, and are spared asking. */
+        error = read_attribute(file->name, ATTRIBUTE_COST, cost, sizeof cost);
     if (error)
         return error;
+    (void)parse_duration(cost, &row.cost_ns);
     (void)parse_integer(ttl, 10, 0, LONGEST_DURATION / SECOND + 1, &row.ttl_seconds);
     if (name_is_entry(file->name) && mounted_backend.read_label(AT_FDCWD, file->name, &label) == 0)
         row.label = &label;
@@ -246,6 +260,7 @@ static int list_plain_entry(int directory, const char *name, void *context)
     const struct row row = {
         .size = entry.size,
         .ttl_seconds = left_ns == NEVER ? NO_TTL : (left_ns - 1) / SECOND + 1,
+        .cost_ns = MAX(entry.result.run_ns, MILLISECOND),
         .last_use_ns = entry.mtime_ns,
     };
     return left_ns > 0 ? list_labelled(context, directory, name, name, row) : 0;

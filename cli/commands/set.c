@@ -19,6 +19,7 @@
 #include "cli/process/child.h"
 #include "cli/process/io.h"
 #include "cli/process/signals.h"
+#include "common/clock.h"
 #include "common/protocol.h"
 #include "common/report.h"
 #include "common/util.h"
@@ -110,8 +111,10 @@ static int write_value(struct setter *setter)
     if (!job.program)
         return drain_input(take_value, setter) == 0 ? EXIT_SUCCESS : STATUS_FAILED;
 
+    const int64_t start_ns = clock_boot_ns();
     if (child_run(&job, &outcome) != 0 || setter->has_failed)
         return STATUS_FAILED;
+    set_cost(setter->staged.file, clock_boot_ns() - start_ns);
     if (outcome.signal)
         return die_by_signal(outcome.signal);
     if (outcome.status == 0 && !outcome.is_whole)

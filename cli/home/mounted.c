@@ -80,6 +80,7 @@ static int publish(const struct home *home, const struct staged *staged, const c
 {
     char ttl[TIME_TEXT_SIZE];
 
+    set_cost(staged->file, entry->result.run_ns);
     format_duration(entry->result.lifetime_ns, ttl);
     const int error = set_attribute(staged->file, ATTRIBUTE_TTL, ttl, 0);
     return error ? error : staged_publish(staged, &home->location, home->directory, name, true);

@@ -12,7 +12,9 @@
 #include "cli/fail.h"
 #include "cli/process/signals.h"
 #include "common/clock.h"
+#include "common/protocol.h"
 #include "common/report.h"
+#include "common/text/parse.h"
 #include "common/util.h"
 
 /* How long a reader has to take more output, once a signal has ended the child. */
@@ -57,6 +59,14 @@ int set_attribute(int file, const char *name, const char *value, int flags)
     if (value && fsetxattr(file, name, value, strlen(value), flags) != 0)
         return -errno;
     return 0;
+}
+
+void set_cost(int file, int64_t duration_ns)
+{
+    char text[TIME_TEXT_SIZE];
+
+    format_duration(duration_ns, text);
+    (void)set_attribute(file, ATTRIBUTE_COST, text, 0);
 }
 
 void touch_file(int file)

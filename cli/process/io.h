@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define CHUNK_BYTES (128 * 1024)
 
@@ -14,6 +15,9 @@ int write_all(int file, const void *data, size_t length);
 
 /* Sets an attribute to text, or does nothing if `value` is null. Returns 0 or a negative errno. */
 int set_attribute(int file, const char *name, const char *value, int flags);
+
+/* Tells the mount how long a file's value took to make. A failure only lowers its worth. */
+void set_cost(int file, int64_t duration_ns);
 
 /* Sets a file's times to the present, if it can be written to. */
 void touch_file(int file);

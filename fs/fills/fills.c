@@ -173,6 +173,8 @@ void fills_release(fuse_req_t request, const struct fuse_file_info *info)
     /* Reply first: until then the kernel keeps the inode, and could not be made to drop it. */
     fuse_reply_err(request, 0);
 
+    if (mode & HANDLE_FILLS)
+        store_note_fill_time(fs->store, node, handle->closed_ns - handle->opened_ns);
     if (handle->aside) {
         aside_close(fs, handle);
     } else if (handle->has_failed && mode & HANDLE_STREAMS) {

@@ -153,7 +153,7 @@ bool store_supports_attribute(const char *name)
 }
 
 /*
- * Returns null for a plain attribute. A directory from a database of format 1 may have a plain one
+ * Returns null for a plain attribute. A node from a database of format 1 may have a plain one
  * by a name that has since become builtin, and it stays plain until it is removed.
  */
 static const struct builtin *find_builtin(const struct node *node, const char *name)

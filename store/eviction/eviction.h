@@ -8,6 +8,7 @@
 #pragma once
 
 #include "store/containers/heap.h"
+#include "store/eviction/effort.h"
 #include "store/eviction/history.h"
 #include "store/eviction/policy.h"
 

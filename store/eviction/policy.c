@@ -39,6 +39,7 @@ const struct policy policies[] = {
     {"allkeys-lrm", "lrm", ALL_KEYS, by_last_change, lowest},
     {"allkeys-random", "random", ALL_KEYS, unranked, any},
     {"allkeys-adaptive", "adaptive", ALL_KEYS, adaptive_rank, adaptive_pick},
+    {"allkeys-cost", "cost", ALL_KEYS, by_worth, least_worth},
     {"volatile-lru", NULL, KEYS_WITH_DEADLINE, by_last_use, lowest},
     {"volatile-lfu", NULL, KEYS_WITH_DEADLINE, by_frequency, least_frequent},
     {"volatile-lrm", NULL, KEYS_WITH_DEADLINE, by_last_change, lowest},

@@ -23,6 +23,7 @@ enum key_event {
     KEY_OPENED,
     KEY_MODIFIED,
     KEY_MOVED,   /* to a name that was free */
+    KEY_REVALUED, /* Its effort has changed. */
     KEY_POOLED,  /* It can be evicted again. */
     KEY_ADOPTED, /* The policy is new, and knows nothing of it. */
 };

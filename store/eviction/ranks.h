@@ -27,3 +27,9 @@ struct node *least_frequent(struct store *store, struct budget *budget);
 int64_t adaptive_rank(struct store *store, struct budget *budget, const struct node *key,
                       enum key_event event);
 struct node *adaptive_pick(struct store *store, struct budget *budget);
+
+/* worth.c */
+
+int64_t by_worth(struct store *store, struct budget *budget, const struct node *key,
+                 enum key_event event);
+struct node *least_worth(struct store *store, struct budget *budget);

@@ -24,6 +24,7 @@ static void revive(struct store *store, struct node *node)
         note_change(store, node, CHANGE_ATTRIBUTES);
         node_recharge(store, node, old_cost);
     }
+    (void)effort_set(store, node, 0, false); /* Clearing it cannot fail. */
     node_note_birth(store, node);
     lifetime_begin(store, node);
     policy_notify(store, node, KEY_CREATED);

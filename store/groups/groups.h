@@ -32,6 +32,7 @@ struct unit {
     struct heap deadlines; /* of the members that have their own. The first ends the unit. */
     int64_t doomed_ns;     /* when it must end for a loss that the heap does not show, or NEVER */
 
+    int64_t begun_ns; /* when its latest building began */
     int64_t built_ns;         /* when it will have been built, or 0 if it has been */
     struct node *prev, *next; /* in the list of those that are being built */
 };

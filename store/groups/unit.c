@@ -201,6 +201,8 @@ static void tell_of_use(struct store *store, struct node *unit)
 
 static void keep_building(struct store *store, struct node *unit)
 {
+    if (!state_of(unit)->built_ns)
+        state_of(unit)->begun_ns = store->now.boot_ns;
     unit_stop_building(store, unit);
     DL_APPEND2(store->groups.building, unit, directory->group->unit.prev,
                directory->group->unit.next);
@@ -213,6 +215,10 @@ static void tell_of_change(struct store *store, struct node *unit)
 {
     keep_building(store, unit);
     policy_notify(store, unit, KEY_MODIFIED);
+
+    /* A later, small change does not make it any quicker to make again. */
+    effort_note(store, unit,
+                MAX(effort_of(store, unit), store->now.boot_ns - state_of(unit)->begun_ns));
 }
 
 static void tell_of_fill(struct store *store, struct node *unit)

@@ -102,7 +102,7 @@ static int64_t encode_flags(const struct node_image *image)
 {
     return (image->owns_ttl ? FLAG_OWN_TTL : 0) | (image->owns_date ? FLAG_OWN_DATE : 0) |
            (image->owns_idle ? FLAG_OWN_IDLE : 0) | (image->owns_pin ? FLAG_OWN_PIN : 0) |
-           (image->pinned ? FLAG_PINNED : 0);
+           (image->pinned ? FLAG_PINNED : 0) | (image->owns_effort ? FLAG_OWN_COST : 0);
 }
 
 static struct row encode_image(const struct ledger *ledger, const struct node_image *image)
@@ -125,6 +125,7 @@ static struct row encode_image(const struct ledger *ledger, const struct node_im
             [NODE_TTL] = stored_duration(image->ttl_ns),
             [NODE_IDLE] = stored_duration(image->idle_ns),
             [NODE_CLOSED] = is_idle ? stored_time(ledger, image->closed_ns) : 0,
+            [NODE_COST] = image->effort_ns,
             [NODE_FLAGS] = encode_flags(image),
             [NODE_RANK] = is_directory ? stored_time(ledger, image->rank) : image->rank,
         }};
@@ -196,6 +197,8 @@ struct node_image decode_node(const struct ledger *ledger, const struct row *row
         .deadline_ns = loaded_time(ledger, numbers[NODE_EXPIRES]),
         .closed_ns = loaded_time(ledger, numbers[NODE_CLOSED]),
         .rank = S_ISDIR(mode) ? loaded_time(ledger, numbers[NODE_RANK]) : numbers[NODE_RANK],
+        .effort_ns = numbers[NODE_COST],
+        .owns_effort = flags & FLAG_OWN_COST,
         .owns_ttl = flags & FLAG_OWN_TTL,
         .owns_date = flags & FLAG_OWN_DATE,
         .owns_idle = flags & FLAG_OWN_IDLE,

@@ -68,6 +68,7 @@ enum node_flag {
     FLAG_OWN_IDLE = 1 << 2,
     FLAG_OWN_PIN = 1 << 3,
     FLAG_PINNED = 1 << 4,
+    FLAG_OWN_COST = 1 << 5,
 };
 
 /* The first columns of the tables for a node's chunks, attributes and links. */

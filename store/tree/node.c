@@ -85,6 +85,7 @@ void node_free(struct store *store, struct node *node)
     }
     budget_remove_member(store, budget_of(store, node));
     groups_enrol(store, node, NULL);
+    (void)effort_set(store, node, 0, false); /* Clearing it cannot fail. */
     ids_retire(&store->ids, node);
     store->tree.nodes--;
     free(node);

@@ -47,6 +47,7 @@ void section_run(void);
 void section_idle(void);
 void section_memory(void);
 void section_hits(void);
+void section_remaking(void);
 void section_persist(void);
 void section_events(void);
 void section_scale(void);

@@ -13,6 +13,7 @@ static const struct section {
     {"idle", section_idle},
     {"memory", section_memory},
     {"hits", section_hits},
+    {"remaking", section_remaking},
     {"persist", section_persist},
     {"stalls", section_stalls},
     {"groups", section_groups},

@@ -40,7 +40,7 @@ struct trace trace_read(const char *path)
 struct trace trace_synthetic(void)
 {
     const size_t wanted = requests_wanted();
-    struct trace trace = trace_new("synthetic Zipf (TRACES has no traces)", wanted);
+    struct trace trace = trace_new("synthetic Zipf", wanted);
     unsigned seed = 1;
 
     while (trace.length < wanted)

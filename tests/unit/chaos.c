@@ -142,6 +142,7 @@ static void do_set(size_t slot)
         {"user.plain", "some value"},
         {"user.plain", "another"},
         {"user.empty", ""},
+        {"user.cost", "5"},
     };
     const char *const *setting = ANY(settings);
     struct node *node = below(3) ? at(some_path()) : client.open[slot];

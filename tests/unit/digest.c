@@ -40,6 +40,8 @@ uint64_t node_digest(const struct store *store, const struct node *node)
         group_of(node) ? group_of(node)->unit_depth : NO_UNIT_DEPTH,
         group_of(node) && group_of(node)->policy ? group_of(node)->policy - policies : -1,
         node_is_unit(node),
+        effort_of(store, node),
+        effort_is_own(store, node),
         node_has_value(node) ? (int64_t)value_data_cost(&node->value) : 0,
     };
     uint64_t sum = mix(value_digest(node), facts, sizeof facts);

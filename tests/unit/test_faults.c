@@ -79,6 +79,8 @@ static int call(int number)
         return move("idle", "units/moved", 0);
     case 19:
         return move("small", "budget/moved", 0);
+    case 20:
+        return set("small", "user.cost", "1s");
     default:
         return 1;
     }

@@ -106,6 +106,7 @@ int test_value(void);
 int test_lifetime(void);
 int test_tree(void);
 int test_evict(void);
+int test_worth(void);
 int test_budgets(void);
 int test_units(void);
 int test_model(void);
