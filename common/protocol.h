@@ -15,7 +15,7 @@
 #define ATTRIBUTE_EXPIRES "user.expires"
 #define ATTRIBUTE_IDLE    "user.idle"
 #define ATTRIBUTE_PIN     "user.pin"
-#define ATTRIBUTE_COST "user.cost"
+#define ATTRIBUTE_COST    "user.cost"
 #define ATTRIBUTE_SIZE    "user.size"
 #define ATTRIBUTE_POLICY  "user.policy"
 #define ATTRIBUTE_UNIT    "user.unit"

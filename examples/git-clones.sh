@@ -12,6 +12,10 @@ url=$3
 mkdir -p "$clones"
 ttlfs config "$clones/" size="$size" unit=1
 
+# Callers take turns, so that none replaces a clone that another has just been given.
+exec 9<"$clones"
+flock 9
+
 clone=$clones/$(sha256sum <<<"$url" | cut -c -16)
 if ! git --git-dir="$clone/.git" --work-tree="$clone" pull --quiet 2>/dev/null; then
     # Under a name of its own, a clone that fails half way is never taken for a whole one.

@@ -51,6 +51,7 @@ int import_node(struct import *import, const struct node_image *image, struct no
         return -ENOMEM;
     if (!S_ISDIR(image->mode) && image->idle_ns != NEVER && !extras_attach(store, *node))
         return -ENOMEM;
+    import->slack_bytes += (*node)->has_extras ? extras_base_cost() : 0;
     return effort_set(store, *node, image->effort_ns, image->owns_effort);
 }
 
@@ -169,7 +170,7 @@ int import_group(struct import *import, struct node *node, const struct group_im
         return IMPORT_INVALID;
     if (!group_attach(store, node))
         return -ENOMEM;
-    import->group_bytes += group_cost();
+    import->slack_bytes += group_cost();
     group_of(node)->unit_depth = (int16_t)image->unit_depth;
     group_of(node)->policy = image->policy;
     if (!image->size_bytes || expire_is_gone(store, node))
@@ -300,7 +301,7 @@ int import_end(struct import *import)
     while ((result = store_shrink(store, import->size_bytes)) > 0)
         continue;
     ids_chain_vacancies(&store->ids);
-    if (result == 0 || budgets_overdraw(store, import->size_bytes, import->group_bytes))
+    if (result == 0 || budgets_overdraw(store, import->size_bytes, import->slack_bytes))
         return 0;
     return IMPORT_TOO_LARGE;
 }

@@ -24,7 +24,7 @@ struct node_image {
     int64_t deadline_ns; /* boot time, from its TTL or date, as if any fill ended now */
     int64_t closed_ns;   /* boot time from which a key's idle time counts, if it has one */
     int64_t rank;        /* for a directory, the boot time at which it became empty */
-    int64_t effort_ns; /* its user.cost, or 0 for the least */
+    int64_t effort_ns;   /* its user.cost, or 0 for the least */
     bool owns_ttl, owns_date, owns_idle, owns_effort;
 
     /* For a directory these are its defaults, and a duration of 0 is unset. */
@@ -119,7 +119,7 @@ bool export_has_room(struct store *store, const struct node *node, uint64_t byte
 /* Records whether the listener's copy lacks a node that is in the tree, for its unit's image. */
 void export_note_unsaved(struct store *store, const struct node *node, bool is_unsaved);
 
-/* Counts every unit as complete, as nothing more will be written. */
+/* Ends the building of every unit, as nothing more will be written. */
 void export_finish_units(struct store *store);
 
 /* Ends an unopened fill whose time is up. Otherwise only the next access would notice. */
@@ -147,7 +147,7 @@ struct import {
     struct store *store;
     uint64_t size_bytes;      /* the limit, which is lifted meanwhile */
     uint64_t directory_bytes; /* what directories and units take; no key is evicted for that yet */
-    uint64_t group_bytes;     /* what the groups take, by which a full store may be overdrawn */
+    uint64_t slack_bytes;     /* the most that making and undoing units can have overdrawn it by */
     bool is_oversize;         /* The latest node alone is over the size, and lacks some chunks. */
 };
 

@@ -112,6 +112,7 @@ enter_with_budget() {
     assert_refused "expected a size of at least 64K" ttlfs config pinned size=big
     assert_refused "expected a size of at least 64K" ttlfs config pinned size=1K
     assert_refused "expected a policy" ttlfs config pinned policy=best size=128K
+    assert_refused "has no budget for a policy" ttlfs config pinned policy=lfu
     assert_refused "expected a number of levels" ttlfs config pinned unit=all
     assert_refused "expected a number of levels" ttlfs config . unit=0
     assert_refused "is inside the budget of $M/app, and" ttlfs config app/in size=64K
@@ -159,13 +160,18 @@ enter_with_budget() {
 @test "set, incr and run spend the room of the budget that they write to" {
     enter_with_budget
     flood other 400
-    ttlfs run --dir app --ttl 1h -- true # Its small lock files are the mount's.
+    echo noeviction >.ttlfs/policy
+    ttlfs config app policy=lru
+    for ((i = 0; ; i++)); do
+        touch "other/empty$i" 2>/dev/null || break
+    done
     evicted=$(($(counter evicted) - $(in_budget app evicted)))
     for i in {1..6}; do
         ttlfs set "app/new/set$i" -- head -c 100K /dev/zero
-        ttlfs run --dir app --ttl 1h -- head -c "$((100 + i))K" /dev/zero >/dev/null
+        ttlfs run --dir app --ttl 1h -- head -c "$((100 + i))K" /dev/zero >/dev/null 2>>"$T/warnings"
         ttlfs incr "app/count$i" >/dev/null
     done
+    assert_value "$T/warnings" ""
     assert [ "$(in_budget app evicted)" -gt 0 ]
     assert_equal $(($(counter evicted) - $(in_budget app evicted))) "$evicted"
 }
@@ -202,9 +208,19 @@ enter_with_budget() {
     assert_error EPERM as_nobody setfattr -n user.size -v 64K other
     assert_error EPERM as_nobody setfattr -n user.policy -v lfu other
     as_nobody setfattr -n user.unit -v 1 other
+    chmod 770 app
     before=$(ls app)
     as_nobody dd if=/dev/zero of=".ttlfs/tmp/x@$(stat -c %i app)" bs=100K count=1 status=none
     assert_equal "$(ls app)" "$before"
+    setpriv --reuid 65534 --regid 65534 --groups 0 \
+        dd if=/dev/zero of=".ttlfs/tmp/x@$(stat -c %i app)" bs=100K count=1 status=none
+    refute [ "$(ls app)" = "$before" ]
+
+    mkdir -m 700 private private/secret
+    ttlfs config private/secret size=64K
+    run -0 as_nobody cat .ttlfs/budgets
+    assert_line --regexp ' app$'
+    refute_output --partial secret
 }
 
 @test "budgets come back after a restart, and a size too small for them is refused" {

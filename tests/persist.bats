@@ -285,6 +285,6 @@ make_specimens() {
     mount_persistent uid=0,gid=0
     run -0 diff <(describe_tree "$M") "$ROOT/tests/fixtures/version-2.txt"
     assert_equal "$(attribute expires "$M/cache/new/a")" 2116-12-13T19:06:23.371Z
-    assert_equal "$(cut -d' ' -f1,2,4,12 "$M/.ttlfs/budgets" | sort | xargs)" \
+    assert_equal "$(awk '{ print $1, $2, $4, $NF }' "$M/.ttlfs/budgets" | sort | xargs)" \
         "allkeys-lfu 262144 1 app allkeys-lru 524288 6 cache policy size_bytes keys path"
 }

@@ -154,6 +154,38 @@ enter_with_units() {
     assert_whole "$M/u6"
 }
 
+@test "SIGTERM keeps a unit that has just changed, unless it cuts a fill in it short" {
+    mount_persistent
+    setfattr -n user.unit -v 1 "$M"
+    build "$M/young"
+    build "$M/unfinished"
+    exec 7>"$M/unfinished/slow"
+    echo half >&7
+    pid=$(counter pid)
+    kill -TERM "$pid"
+    wait_until has_exited "$pid"
+    mount_persistent
+    assert_names "$M" young
+    assert_whole "$M/young"
+}
+
+@test "a change that config refuses leaves every key its deadline" {
+    enter_fs size=1M
+    mkdir -p app/tree
+    setfattr -n user.idle -v 1h app
+    set_ttl 2h app
+    setfattr -n user.pin -v 1 app
+    put 100K app/tree/key
+    before=$(getfattr -d app/tree/key)
+    assert_refused "is left" ttlfs config app unit=1 size=500M
+    assert_refused "expected a size" ttlfs config app unit=1 size=5x
+    assert_refused "expected a policy" ttlfs config app unit=1 size=512K policy=best
+    assert_equal "$(getfattr -d app/tree/key)" "$before"
+    assert_refused "pinned or open" ttlfs config app unit=1 size=64K
+    assert_equal "$(attribute idle app/tree/key)" 3600
+    assert_deadline app/tree/key 7200000 $(($(now_ms) - 30000))
+}
+
 @test "a crash drops the units that were being built, synced or not, and no others" {
     mount_persistent
     cd "$M"

@@ -79,12 +79,13 @@ static bool print_json(const struct lister *lister, const struct row *row)
 {
     fputs(lister->rows ? ",\n" : "[\n", stdout);
     return show_json_and_free(
-        json_pack("{s:o, s:I, s:o?, s:s, s:o?, s:o?, s:o?, s:b, s:o?}", "path", json_from_text(row->path),
-                  "size", (json_int_t)row->size, "ttl",
+        json_pack("{s:o, s:I, s:o?, s:s, s:o?, s:o?, s:o?, s:b, s:o?}", "path",
+                  json_from_text(row->path), "size", (json_int_t)row->size, "ttl",
                   row->ttl_seconds == NO_TTL ? NULL : json_integer(row->ttl_seconds), "last_use",
                   row->last_use, "command", json_or_null(field_of(row, LABEL_COMMAND)), "directory",
                   json_or_null(field_of(row, LABEL_DIRECTORY)), "scope",
-                  json_or_null(field_of(row, LABEL_SCOPE)), "running", row->is_running, "cost_ms", row->cost_ns ? json_integer(row->cost_ns / MILLISECOND) : NULL));
+                  json_or_null(field_of(row, LABEL_SCOPE)), "running", row->is_running, "cost_ms",
+                  row->cost_ns ? json_integer(row->cost_ns / MILLISECOND) : NULL));
 }
 
 static bool print_fields(const struct lister *lister, const struct row *row)
@@ -144,11 +145,11 @@ static bool print_for_people(const struct lister *lister, const struct row *row)
     char cost[HUMAN_SIZE];
 
     if (lister->rows == 0)
-        printf("%s%6s %5s %8s %12s  KEY%s\n", show_colour(COLOUR_BOLD), "COST", "SIZE", "LEFT", "LAST USE",
-               plain);
-    printf("%6s %5s %s%8s%s %8s ago  ", cost_text(row->cost_ns, cost), human_bytes(row->size, size), show_colour(urgency),
-           has_ttl ? human_seconds(row->ttl_seconds, ttl) : without_ttl, plain,
-           human_seconds(MAX(lister->now.wall_ns - row->last_use_ns, 0) / SECOND, unused));
+        printf("%s%6s %5s %8s %12s  KEY%s\n", show_colour(COLOUR_BOLD), "COST", "SIZE", "LEFT",
+               "LAST USE", plain);
+    printf("%6s %5s %s%8s%s %8s ago  ", cost_text(row->cost_ns, cost), human_bytes(row->size, size),
+           show_colour(urgency), has_ttl ? human_seconds(row->ttl_seconds, ttl) : without_ttl,
+           plain, human_seconds(MAX(lister->now.wall_ns - row->last_use_ns, 0) / SECOND, unused));
 
     /* An entry's name is a hash, which tells a person nothing. */
     if (row->label)

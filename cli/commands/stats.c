@@ -137,6 +137,19 @@ static void print_usage(const struct counters *count)
            100 * share_of(count->used_bytes, count->size_bytes));
 }
 
+static void print_runs(const struct counters *count)
+{
+    char saved[HUMAN_SIZE];
+
+    print_label("Runs");
+    printf("%" PRIu64 " of %" PRIu64 " replayed, saving %s", count->run_hits,
+           count->run_hits + count->run_misses,
+           human_seconds((int64_t)(count->run_saved_ms / 1000), saved));
+    if (count->run_background_failures)
+        printf(" (%" PRIu64 " failed in the background)", count->run_background_failures);
+    putchar('\n');
+}
+
 static void print_budgets(const struct budget_list *budgets)
 {
     for (size_t i = 0; i < budgets->count; i++) {
@@ -170,6 +183,8 @@ static int print_summary(const struct subject *subject)
     print_label("Hits");
     printf("%" PRIu64 " of %" PRIu64 " (%.1f%%)\n", count->hits, lookups,
            100 * share_of(count->hits, lookups));
+    if (count->run_hits || count->run_misses || count->run_background_failures)
+        print_runs(count);
     print_label("Expired");
     printf("%" PRIu64 " (%" PRIu64 " in the background)\n",
            count->expired_lazy + count->expired_active, count->expired_active);

@@ -68,7 +68,10 @@ int mounted_open(struct home *home, bool create)
 static int stage(const struct home *home, const char *prefix, const struct label *label,
                  struct staged *staged)
 {
-    const int error = staged_create(staged, &home->location, prefix, S_IRUSR | S_IWUSR);
+    struct location location = home->location;
+
+    location.inode = home->staging.home; /* The home itself may have the budget. */
+    const int error = staged_create(staged, &location, prefix, S_IRUSR | S_IWUSR);
     if (error)
         return error;
     return fsetxattr(staged->file, ATTRIBUTE_LABEL, label->bytes, label->length, 0) == 0 ? 0

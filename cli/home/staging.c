@@ -16,7 +16,8 @@
 
 void staging_lock_path(struct staging staging, const char *name, char path[static NAME_MAX])
 {
-    snprintf(path, NAME_MAX, STAGING_NAME "/" LOCK_NAME, (uintmax_t)staging.home, name);
+    snprintf(path, NAME_MAX, STAGING_NAME "/" LOCK_NAME "%c%ju", (uintmax_t)staging.home, name,
+             STAGED_FOR, (uintmax_t)staging.home);
 }
 
 void staging_prefix(struct staging staging, const char *name,

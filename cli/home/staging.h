@@ -20,7 +20,7 @@ struct staging {
 
 #define STAGED_PREFIX_SIZE (NAME_MAX / 2)
 
-/* Gives the path of an entry's lock, from the parent. */
+/* Gives the path of an entry's lock, from the parent. On a mount it is in the home's budget. */
 void staging_lock_path(struct staging staging, const char *name, char path[static NAME_MAX]);
 
 /* Gives how the name of a staged entry starts. The rest is random. */

@@ -28,10 +28,11 @@ static const struct {
 
 bool directory_settings_want(struct directory_settings *settings, const char *assignment)
 {
-    for (size_t i = 0; i < (*settings->below ? DIRECTORY_SETTINGS : DIRECTORY_UNIT + 1); i++) {
+    for (size_t i = 0; i < DIRECTORY_SETTINGS; i++) {
         const size_t length = strlen(forms[i].name);
 
-        if (strncasecmp(assignment, forms[i].name, length) == 0 && assignment[length] == '=') {
+        if ((*settings->below || i == DIRECTORY_UNIT) &&
+            strncasecmp(assignment, forms[i].name, length) == 0 && assignment[length] == '=') {
             settings->wanted[i] = assignment + length + 1;
             return true;
         }
@@ -57,9 +58,15 @@ static int write_value(const char *path, enum directory_setting which, const cha
     return setxattr(path, forms[which].attribute, value, strlen(value), 0) == 0 ? 0 : -errno;
 }
 
-/* Says why a size that is well formed was refused, and returns true, if the budgets show why. */
-static bool explain_by_budgets(const struct directory_settings *settings, const struct stats *stats,
-                               const struct budget_list *budgets)
+static int refuse_value(enum directory_setting which, const char *value)
+{
+    return report("cannot set %s=%s: expected %s, or none", forms[which].name, value,
+                  forms[which].expected);
+}
+
+/* Returns 0, or -1 after a report if the size cannot be had, whatever may be evicted. */
+static int check_size_among(const struct directory_settings *settings, const struct stats *stats,
+                            const struct budget_list *budgets)
 {
     const char *value = settings->wanted[DIRECTORY_SIZE];
     const struct budget_stats *around = budget_around(budgets, settings->below);
@@ -72,30 +79,37 @@ static bool explain_by_budgets(const struct directory_settings *settings, const 
 
     if (parse_size(value, stats->counters.size_bytes, &wanted_bytes) != 0 ||
         wanted_bytes < LEAST_BYTES)
-        return false;
-    if (other != own) {
-        report("cannot set size=%s: %s %s the budget of %s/%s, and budgets do not nest", value,
-               settings->path, around ? "is inside" : "contains", settings->mount, other->path);
-        return true;
-    }
+        return refuse_value(DIRECTORY_SIZE, value);
+    if (other != own)
+        return report("cannot set size=%s: %s %s the budget of %s/%s, and budgets do not nest",
+                      value, settings->path, around ? "is inside" : "contains", settings->mount,
+                      other->path);
     for (size_t i = 0; i < budgets->count; i++)
         spare_bytes -= &budgets->items[i] == own ? 0 : budgets->items[i].counters.size_bytes;
-    if (wanted_bytes > spare_bytes)
-        report("cannot set size=%s: only %s of %s is left for budgets; raise its size first", value,
-               human_bytes(spare_bytes, spare), settings->mount);
-    return wanted_bytes > spare_bytes;
+    if (wanted_bytes <= spare_bytes)
+        return 0;
+    return report("cannot set size=%s: only %s of %s is left for budgets; raise its size first",
+                  value, human_bytes(spare_bytes, spare), settings->mount);
 }
 
-static bool explain_size(const struct directory_settings *settings)
+static int check_size(const struct directory_settings *settings)
 {
     struct stats stats;
     struct budget_list budgets = {0};
-    const bool is_explained = stats_read(settings->mount, &stats) == 0 &&
-                              budgets_read(settings->mount, &budgets) == 0 &&
-                              explain_by_budgets(settings, &stats, &budgets);
 
+    int error = stats_read(settings->mount, &stats);
+    if (!error)
+        error = budgets_read(settings->mount, &budgets);
+    const int result =
+        error ? report("cannot read the budgets of %s: %s", settings->mount, strerror(-error))
+              : check_size_among(settings, &stats, &budgets);
     budgets_free(&budgets);
-    return is_explained;
+    return result;
+}
+
+static bool is_value(const char *wanted)
+{
+    return wanted && !text_is(wanted, "none");
 }
 
 static int explain(const struct directory_settings *settings, enum directory_setting which,
@@ -108,10 +122,8 @@ static int explain(const struct directory_settings *settings, enum directory_set
         return report("only the owner of %s may set %s= on %s",
                       which == DIRECTORY_UNIT ? "the directory" : "the mount", name,
                       settings->path);
-    if (which == DIRECTORY_SIZE && (error == -EINVAL || error == -ENOSPC) && explain_size(settings))
-        return -1;
     if (error == -EINVAL || error == -ERANGE)
-        return report("cannot set %s=%s: expected %s, or none", name, value, forms[which].expected);
+        return refuse_value(which, value);
     if (error == -ENOSPC)
         return report("cannot set %s=%s: the policy cannot evict enough; keys that are pinned or "
                       "open, and units that changed in the last 5 s, must stay",
@@ -149,6 +161,15 @@ int directory_settings_apply(const struct directory_settings *settings)
         if (!directory_setting_read(settings, i, old[i]))
             snprintf(old[i], sizeof old[i], "none");
     }
+
+    /* Undoing units does not give each file its old deadline back, so the size is checked first. */
+    const char *size = settings->wanted[DIRECTORY_SIZE];
+    if (is_value(size) && check_size(settings) != 0)
+        return -1;
+    if (is_value(settings->wanted[DIRECTORY_POLICY]) &&
+        !is_value(size ? size : old[DIRECTORY_SIZE]))
+        return report("%s has no budget for a policy to work in; give size= too, or name %s",
+                      settings->path, settings->mount);
     for (enum directory_setting i = 0; i < DIRECTORY_SETTINGS; i++) {
         const int error =
             settings->wanted[i] ? write_value(settings->path, i, settings->wanted[i]) : 0;

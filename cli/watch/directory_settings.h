@@ -6,8 +6,8 @@
 /* In the order in which they are changed. The size is last, since its evictions cannot be undone.
  */
 enum directory_setting {
-    DIRECTORY_UNIT,
     DIRECTORY_POLICY,
+    DIRECTORY_UNIT,
     DIRECTORY_SIZE,
     DIRECTORY_SETTINGS,
 };

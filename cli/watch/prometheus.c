@@ -39,19 +39,23 @@ static void introduce(const char *prefix, const struct metric *metric, char name
     printf("# HELP %s %s.\n# TYPE %s %s\n", name, metric->meaning, name, metric->kind);
 }
 
+static void print_value(const struct metric *metric, uint64_t value)
+{
+    if (is_time(metric))
+        printf("} %.3f\n", (double)value / 1e3);
+    else
+        printf("} %" PRIu64 "\n", value);
+}
+
 static void print_of_mount(const char *mount, const struct stats *stats,
                            const struct metric *metric)
 {
-    const uint64_t value = metric_value(stats, metric);
     char name[NAME_SIZE];
 
     introduce("ttlfs", metric, name);
     printf("%s{", name);
     print_label("mount", mount);
-    if (is_time(metric))
-        printf("} %.3f\n", (double)value / 1e3);
-    else
-        printf("} %" PRIu64 "\n", value);
+    print_value(metric, metric_value(stats, metric));
 }
 
 /* These have names of their own, since the mount's include them and a sum would count them twice.
@@ -66,7 +70,7 @@ static void print_of_budgets(const char *mount, const struct budget_list *budget
         printf("%s{", name);
         print_label("mount", mount);
         print_label(",budget", budgets->items[i].path);
-        printf("} %" PRIu64 "\n", metric_value_in(&budgets->items[i].counters, metric));
+        print_value(metric, metric_value_in(&budgets->items[i].counters, metric));
     }
 }
 

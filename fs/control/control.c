@@ -5,6 +5,7 @@
 
 #include "fs/control/stats.h"
 #include "fs/fs.h"
+#include "fs/ops/access.h"
 
 static const struct control_file control_files[] = {
     {"stats", S_IFREG | 0444, CONTROL_STATS},
@@ -14,12 +15,14 @@ static const struct control_file control_files[] = {
     {CONTROL_STAGING_NAME, S_IFDIR | 0700, FIXTURE_STAGING},
 };
 
-static void print_text(const struct fs *fs, const struct node *node, FILE *out)
+static void print_text(fuse_req_t request, const struct node *node, FILE *out)
 {
+    const struct fs *fs = fs_of(request);
+
     if (node_fixture(node) == CONTROL_STATS)
         stats_print(fs, out);
     else if (node_fixture(node) == CONTROL_BUDGETS)
-        stats_print_budgets(fs, out);
+        stats_print_budgets(request, out);
     else if (node_fixture(node) == CONTROL_SETTING)
         option_find(node_base_name(node))->print(&fs->options, out);
 }
@@ -65,8 +68,9 @@ void control_open(fuse_req_t request, struct node *node, struct fuse_file_info *
     }
     file->direct_io = true; /* The text differs from one open to the next. */
     file->nonseekable = node_fixture(node) == CONTROL_EVENTS;
-    file->fh = node_fixture(node) == CONTROL_EVENTS ? (uintptr_t)events_open(fs)
-                                                    : (uintptr_t)snapshot_new(fs, node, print_text);
+    file->fh = node_fixture(node) == CONTROL_EVENTS
+                   ? (uintptr_t)events_open(fs)
+                   : (uintptr_t)snapshot_new(request, node, print_text);
     if (file->fh) {
         fuse_reply_open(request, file);
         return;
@@ -147,13 +151,12 @@ static void op_ioctl(fuse_req_t request, fuse_ino_t id, unsigned command, void *
 {
     (void)argument, (void)file, (void)flags, (void)output_size;
     const struct node *node = store_find(fs_of(request)->store, id);
-    const uid_t caller = fuse_req_ctx(request)->uid;
 
     if (command == CONTROL_COUNT_RUN && node && input_size == sizeof(struct run_report))
         count_run(request, node, input);
     else if (command != CONTROL_END_EVENTS || !node || !node_fixture(node))
         fuse_reply_err(request, ENOTTY);
-    else if (caller != getuid() && caller != 0)
+    else if (!access_is_owner(request))
         fuse_reply_err(request, EPERM);
     else
         fuse_reply_ioctl(request, events_end(fs_of(request)), NULL, 0);

@@ -17,8 +17,9 @@ void snapshot_free(struct fs *fs, struct snapshot *snapshot)
     free(snapshot);
 }
 
-struct snapshot *snapshot_new(struct fs *fs, const struct node *node, snapshot_printer *print)
+struct snapshot *snapshot_new(fuse_req_t request, const struct node *node, snapshot_printer *print)
 {
+    struct fs *fs = fs_of(request);
     struct snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
         return NULL;
@@ -26,7 +27,7 @@ struct snapshot *snapshot_new(struct fs *fs, const struct node *node, snapshot_p
 
     FILE *out = open_memstream(&snapshot->text, &snapshot->length);
     if (out) {
-        print(fs, node, out);
+        print(request, node, out);
         const bool failed = ferror(out);
         if (fclose(out) == 0 && !failed)
             return snapshot;

@@ -9,10 +9,10 @@ struct snapshots {
     struct snapshot *open;
 };
 
-typedef void snapshot_printer(const struct fs *fs, const struct node *node, FILE *out);
+typedef void snapshot_printer(fuse_req_t request, const struct node *node, FILE *out);
 
 /* Returns null if memory ran out. */
-struct snapshot *snapshot_new(struct fs *fs, const struct node *node, snapshot_printer *print);
+struct snapshot *snapshot_new(fuse_req_t request, const struct node *node, snapshot_printer *print);
 void snapshot_free(struct fs *fs, struct snapshot *snapshot);
 
 /* Replies with that part of the text. */

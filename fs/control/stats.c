@@ -5,6 +5,7 @@
 
 #include "common/text/escape.h"
 #include "fs/fs.h"
+#include "fs/ops/access.h"
 
 static void print_persist_stats(const struct fs *fs, FILE *out)
 {
@@ -34,9 +35,20 @@ void stats_print(const struct fs *fs, FILE *out)
         print_persist_stats(fs, out);
 }
 
+struct budget_listing {
+    fuse_req_t request;
+    FILE *out;
+};
+
 static void print_budget(void *context, const struct budget_report *budget)
 {
-    FILE *out = context;
+    const struct budget_listing *listing = context;
+    FILE *out = listing->out;
+
+    /* The caller is told of no name that they could not find by listing directories. */
+    if (!access_permits(listing->request, dentry_node(budget->dentry), 0, R_OK | X_OK))
+        return;
+
     char *path = store_path(budget->dentry);
     char escaped[ESCAPED_SIZE(PATH_MAX)];
 
@@ -50,10 +62,11 @@ static void print_budget(void *context, const struct budget_report *budget)
     free(path);
 }
 
-void stats_print_budgets(const struct fs *fs, FILE *out)
+void stats_print_budgets(fuse_req_t request, FILE *out)
 {
 #define X(name, kind, meaning) " " #name
     fputs("policy" BUDGET_COUNTERS(X) " path\n", out);
 #undef X
-    store_report_budgets(fs->store, print_budget, out);
+    store_report_budgets(fs_of(request)->store, print_budget,
+                         &(struct budget_listing){request, out});
 }

@@ -4,6 +4,7 @@
 
 #include "fs/control/control.h"
 #include "fs/fs.h"
+#include "fs/ops/access.h"
 
 #define MOST_CONTROL_FILES 128
 
@@ -27,10 +28,10 @@ static bool names_user(const char *name, const char *prefix, uid_t *user)
 
 bool users_reserve(fuse_req_t request, const char *name)
 {
-    const uid_t caller = fuse_req_ctx(request)->uid;
     uid_t user;
 
-    return names_user(name, RUN_HOME, &user) && user != caller && caller != 0 && caller != getuid();
+    return names_user(name, RUN_HOME, &user) && user != fuse_req_ctx(request)->uid &&
+           !access_is_owner(request);
 }
 
 /* Root can look up any user's lock, so those that nobody has open go once there are many. */
@@ -100,15 +101,10 @@ const struct node *users_destination(fuse_req_t request, const char *name)
 {
     const char *mark = strrchr(name, STAGED_FOR);
     const uint64_t id = mark ? strtoull(mark + 1, NULL, 10) : 0;
-    const uid_t caller = fuse_req_ctx(request)->uid;
     struct store *store = fs_of(request)->store;
     const struct node *node = store_was_directory(id) ? store_find(store, id) : NULL;
 
     if (!node || !S_ISDIR(node_mode(node)) || !node_parent(node) || node_fixture(node))
         return NULL;
-
-    /* The kernel does not say which other groups the caller is in, so any may be. */
-    const bool may_write = caller == 0 || caller == getuid() || caller == node_uid(node) ||
-                           node_mode(node) & (S_IWGRP | S_IWOTH);
-    return may_write ? node : NULL;
+    return access_permits(request, node, W_OK | X_OK, X_OK) ? node : NULL;
 }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "fs/fs.h"
+#include "fs/ops/access.h"
 #include "fs/ops/ops.h"
 #include "fs/reply.h"
 
@@ -78,8 +79,7 @@ static bool may_change(fuse_req_t request, const struct node *node, const char *
 {
     const uid_t caller = fuse_req_ctx(request)->uid;
 
-    if (!S_ISDIR(node_mode(node)) || !store_is_builtin(node, name) || caller == 0 ||
-        caller == getuid())
+    if (!S_ISDIR(node_mode(node)) || !store_is_builtin(node, name) || access_is_owner(request))
         return true;
     if (strcasecmp(name, ATTRIBUTE_SIZE) == 0 || strcasecmp(name, ATTRIBUTE_POLICY) == 0)
         return false;

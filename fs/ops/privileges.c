@@ -3,8 +3,7 @@
 #include <linux/fuse.h>
 
 #include "fs/fs.h"
-
-#define MOST_GROUPS 1024
+#include "fs/ops/access.h"
 
 enum privilege_rule privileges_rule(const void *message)
 {
@@ -31,21 +30,6 @@ enum privilege_rule privileges_rule(const void *message)
     return drops ? PRIVILEGES_DROP : PRIVILEGES_STAY;
 }
 
-/* A caller with more groups than are looked at may only lose a bit that it could have kept. */
-static bool is_in_group(fuse_req_t request, gid_t group)
-{
-    gid_t groups[MOST_GROUPS];
-
-    if (fuse_req_ctx(request)->gid == group)
-        return true;
-    const int count = fuse_req_getgroups(request, MOST_GROUPS, groups);
-    for (int i = 0; i < MIN(count, MOST_GROUPS); i++) {
-        if (groups[i] == group)
-            return true;
-    }
-    return false;
-}
-
 void privileges_drop(fuse_req_t request, struct node *node)
 {
     struct fs *fs = fs_of(request);
@@ -58,8 +42,8 @@ void privileges_drop(fuse_req_t request, struct node *node)
         return;
 
     /* Set-GID without the group's right to execute is harmless, and the group may keep it. */
-    const bool keeps_group =
-        !(node_mode(node) & S_IXGRP) && (caller == 0 || is_in_group(request, node_gid(node)));
+    const bool keeps_group = !(node_mode(node) & S_IXGRP) &&
+                             (caller == 0 || access_is_in_group(request, node_gid(node)));
     const mode_t mode = node_mode(node) & ~(mode_t)(S_ISUID | (keeps_group ? 0 : S_ISGID));
     if (mode != node_mode(node) &&
         store_change(fs->store, node, &(struct metadata_change){.mode = &mode}) == 0)

@@ -13,8 +13,8 @@
     X(file_date)                                                                                   \
     X(file_idle)                                                                                   \
     X(file_pin)                                                                                    \
-    X(file_cost) \
- X(directory_cost) \
+    X(file_cost)                                                                                   \
+    X(directory_cost)                                                                              \
     X(directory_ttl)                                                                               \
     X(directory_date)                                                                              \
     X(directory_idle)                                                                              \

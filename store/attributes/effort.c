@@ -37,7 +37,8 @@ static int set_cost(struct store *store, struct node *node, const char *text, un
     if (!error && effort_ns > MOST_EFFORT)
         error = -ERANGE;
     if (!error)
-        error = builtin_check(conditions, effort_is_own(store, node), effort_of(store, node), effort_ns);
+        error = builtin_check(conditions, effort_is_own(store, node), effort_of(store, node),
+                              effort_ns);
     if (error)
         return error;
     return change_cost(store, node, effort_ns, true);
@@ -48,7 +49,8 @@ static int remove_cost(struct store *store, struct node *node)
     return effort_is_own(store, node) ? change_cost(store, node, 0, false) : -ENODATA;
 }
 
-/* Only a cost that was set is listed, so that a copy does not take the length of a fill for good. */
+/* Only a cost that was set is listed, so that a copy does not take the length of a fill for good.
+ */
 const struct builtin file_cost = {
     .name = ATTRIBUTE_COST,
     .type = S_IFREG,

@@ -30,6 +30,9 @@ int budget_shrink(struct store *store, struct budget *budget, uint64_t size_byte
 /* Frees the first of the nodes that wait to be forgotten. Returns false if there is none. */
 bool evict_orphan(struct store *store, struct budget *budget);
 
+/* Gives back the room of the budgets whose directories have expired, but have not been removed. */
+void budgets_retire_dead(struct store *store);
+
 /* Visits the mount's budget, then those in force, then the guests. Returns null after the last. */
 struct budget *budget_after(const struct store *store, const struct budget *budget);
 

@@ -85,10 +85,23 @@ bool budgets_overdraw(struct store *store, uint64_t size_bytes, uint64_t most_by
     return true;
 }
 
+void budgets_retire_dead(struct store *store)
+{
+    for (struct budget *budget = store->budgets.in_force, *next; budget; budget = next) {
+        const struct node *directory = ids_tenant(&store->ids, budget->directory_slot);
+
+        next = budget->next;
+        if (expire_is_gone(store, directory))
+            budget_retire(store, directory);
+    }
+}
+
 int store_shrink(struct store *store, uint64_t size_bytes)
 {
     if (chores_step(store) != 0)
         return 1;
+    if (!budgets_fit_in(store, size_bytes))
+        budgets_retire_dead(store);
     if (!budgets_fit_in(store, size_bytes))
         return -ENOSPC;
     return budget_shrink(store, &store->budget, size_bytes - store->budgets.reserved_bytes);

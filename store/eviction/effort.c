@@ -42,7 +42,7 @@ int effort_set(struct store *store, const struct node *node, int64_t effort_ns, 
     const struct effort old = find(store, node);
     const uint32_t slot = ids_slot(node->id);
 
-    if (new.extra_ms == old.extra_ms && new.is_own == old.is_own)
+    if (new.extra_ms == old.extra_ms &&new.is_own == old.is_own)
         return 0;
     if (slot >= efforts->capacity) {
         struct effort *items = array_grow_zeroed(efforts->items, efforts->capacity * sizeof *items,

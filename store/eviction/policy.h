@@ -22,10 +22,10 @@ enum key_event {
     KEY_CREATED,
     KEY_OPENED,
     KEY_MODIFIED,
-    KEY_MOVED,   /* to a name that was free */
+    KEY_MOVED,    /* to a name that was free */
     KEY_REVALUED, /* Its effort has changed. */
-    KEY_POOLED,  /* It can be evicted again. */
-    KEY_ADOPTED, /* The policy is new, and knows nothing of it. */
+    KEY_POOLED,   /* It can be evicted again. */
+    KEY_ADOPTED,  /* The policy is new, and knows nothing of it. */
 };
 
 /* What a policy knows beside the ranks, and what a restart keeps. All zeros is the start. */

@@ -25,7 +25,9 @@ int64_t by_last_use(struct store *store, struct budget *budget, const struct nod
 {
     if (event == KEY_ADOPTED)
         return policy_guess_last_use(store, key);
-    return event == KEY_CREATED || event == KEY_OPENED || event == KEY_MODIFIED ? stamp(store, budget) : key->rank;
+    return event == KEY_CREATED || event == KEY_OPENED || event == KEY_MODIFIED
+               ? stamp(store, budget)
+               : key->rank;
 }
 
 int64_t by_last_change(struct store *store, struct budget *budget, const struct node *key,

@@ -36,7 +36,7 @@ static bool would_nest(const struct store *store, const struct node *directory)
     for (const struct budget *budget = store->budgets.in_force; budget; budget = budget->next) {
         const struct node *other = ids_tenant(&store->ids, budget->directory_slot);
 
-        if (other != directory && tree_is_within(other, directory) && !expire_is_gone(store, other))
+        if (other != directory && tree_is_within(other, directory))
             return true;
     }
     return false;
@@ -55,6 +55,7 @@ static int begin(struct store *store, struct node *directory, uint64_t size_byte
     const uint64_t old_bytes = budget_size_of(directory);
     const bool has_record = group_of(directory) && group_of(directory)->budget;
 
+    budgets_retire_dead(store);
     if (!old_bytes && would_nest(store, directory))
         return -EINVAL;
     if (!has_record && store->budgets.count >= STORE_MOST_BUDGETS)

@@ -1,5 +1,6 @@
 /*
- * allkeys-cost: GreedyDual-Size-Frequency. It keeps the keys that save the most time for their size.
+ * allkeys-cost: GreedyDual-Size-Frequency. It keeps the keys that save the most time for their
+ * size.
  *
  * A key's worth is its effort, over its size, times the square root of its uses. Its rank is that
  * plus the level, which is the rank of the last victim. As the level rises, keys that are not used
@@ -26,7 +27,8 @@
 #define UNPRICED    INT64_C(0x80) /* It is to be ranked afresh when it can next be evicted. */
 #define LOW_BITS    INT64_C(0xff)
 
-/* This keeps every level far below 2, whose bits would be taken for a turnover about to overflow. */
+/* This keeps every level far below 2, whose bits would be taken for a turnover about to overflow.
+ */
 #define SCALE 0x1p-200
 
 /* The ticks count evictions, in fixed point, as a multiple of the cache. */

@@ -116,9 +116,13 @@ void lifetime_move(struct store *store, struct node *node);
 /* The TTL, with its jitter, and the idle time that a unit would get now. Either may be NEVER. */
 struct defaults lifetime_unit_defaults(struct store *store, const struct node *unit);
 
-/* For a key that goes from one unit to another, either of which may be null, without a rename. */
-void lifetime_change_unit(struct store *store, struct node *node, const struct node *from,
-                          const struct node *to);
+/*
+ * For a held key that has come to be in a unit, or in none, without being renamed itself. One that
+ * joins loses what it inherited. One that leaves takes over what was left of the unit's times, and
+ * may be charged for extras.
+ */
+void lifetime_join_unit(struct store *store, struct node *node);
+void lifetime_leave_unit(struct store *store, struct node *node, const struct defaults *left);
 
 /* expire.c: removing the dead */
 

@@ -115,7 +115,7 @@ void lifetime_begin_fill(struct store *store, struct node *node)
     inherit_idle_and_pin(store, node, &defaults);
 
     /* Whatever the rule, a fill pauses and renews its unit's TTL. */
-    if (unit_of(store, node) && node->source == FROM_DIRECTORY)
+    if (unit_covers(store, node_parent(node)) && node->source == FROM_DIRECTORY)
         lifetime_assign(store, node, paused_ttl(NEVER, FROM_DIRECTORY));
     unit_note_fill(store, node);
 }
@@ -144,18 +144,35 @@ struct defaults lifetime_unit_defaults(struct store *store, const struct node *u
     return defaults;
 }
 
-void lifetime_change_unit(struct store *store, struct node *node, const struct node *from,
-                          const struct node *to)
+/* A key that has died stays dead, and ends the unit that it joins, which is not whole. */
+static bool is_living_key(const struct store *store, const struct node *node)
 {
-    /* A key that has died stays dead, and ends the unit that it joins, which is not whole. */
-    if (!node_has_value(node) || lifetime_due(node) <= store->now.boot_ns)
+    return node_has_value(node) && lifetime_due(node) > store->now.boot_ns;
+}
+
+void lifetime_join_unit(struct store *store, struct node *node)
+{
+    /* A file inherits through its oldest name, so a later link into a unit takes nothing away. */
+    if (!is_living_key(store, node) || !unit_covers(store, node_parent(node)))
         return;
-    if (to && !node->owns_idle)
+    if (!node->owns_idle)
         lifetime_set_idle(store, node, NEVER, false);
-    if (node->source != FROM_DIRECTORY)
+    if (node->source == FROM_DIRECTORY)
+        lifetime_assign(store, node, paused_ttl(NEVER, FROM_DIRECTORY));
+}
+
+void lifetime_leave_unit(struct store *store, struct node *node, const struct defaults *left)
+{
+    if (!is_living_key(store, node))
+        return;
+    if (node->source == FROM_DIRECTORY && lifetime_fixed(store, node) == NEVER)
+        lifetime_assign(store, node, paused_ttl(left->ttl_ns, FROM_DIRECTORY));
+    if (node->owns_idle || lifetime_idle(node) != NEVER || left->idle_ns == NEVER)
         return;
 
-    /* One that leaves keeps what is left of its unit's TTL, so that it does not live for ever. */
-    const int64_t left_ns = to ? NEVER : unit_ttl_left(store, from);
-    lifetime_assign(store, node, paused_ttl(left_ns, FROM_DIRECTORY));
+    /* With no memory for an idle time, it gets that much of a TTL rather than live for ever. */
+    if (node->has_extras || extras_attach(store, node))
+        lifetime_set_idle(store, node, left->idle_ns, false);
+    else if (node->source == FROM_DIRECTORY)
+        lifetime_assign(store, node, paused_ttl(MIN(left->ttl_ns, left->idle_ns), FROM_DIRECTORY));
 }

@@ -32,7 +32,7 @@ struct unit {
     struct heap deadlines; /* of the members that have their own. The first ends the unit. */
     int64_t doomed_ns;     /* when it must end for a loss that the heap does not show, or NEVER */
 
-    int64_t begun_ns; /* when its latest building began */
+    int64_t begun_ns;         /* when its latest building began */
     int64_t built_ns;         /* when it will have been built, or 0 if it has been */
     struct node *prev, *next; /* in the list of those that are being built */
 };
@@ -183,8 +183,9 @@ void unit_note_use(struct store *store, struct node *node);
 void unit_note_change(struct store *store, struct node *node);
 void unit_note_fill(struct store *store, struct node *node);
 
-/* If the node is a unit: it has been renamed, and so is complete and takes its new defaults. */
-void unit_note_rename(struct store *store, struct node *node);
+/* If the node is a unit: it has been renamed, and so is complete. One that moved takes new
+ * defaults. */
+void unit_note_rename(struct store *store, struct node *node, bool has_moved);
 
 /* If the node is a unit: its own default TTL or idle time has changed, and counts from now. */
 void unit_note_defaults(struct store *store, struct node *node, bool of_ttl);

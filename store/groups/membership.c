@@ -136,13 +136,12 @@ static void change_budget(struct store *store, const struct node *node, struct b
 
 static void change_unit(struct store *store, struct node *node, struct node *unit)
 {
-    const struct node *old = unit_of(store, node);
-
-    lifetime_change_unit(store, node, old, unit);
-    if (old)
+    if (unit_of(store, node))
         unit_leave(store, node);
-    if (unit)
+    if (unit) {
+        lifetime_join_unit(store, node);
         unit_join(store, node, unit);
+    }
 }
 
 /*

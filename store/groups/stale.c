@@ -55,17 +55,32 @@ bool groups_are_stale_in(const struct store *store, const struct budget *budget)
     return budget_stale_until(budget) > store->groups.stale_epoch;
 }
 
-/* Updates a node that has not moved, and carries over what the policy knew of it. */
+/* What a key is to keep of its unit's times if it leaves that: none, if it is there by a later
+ * link. */
+static struct defaults times_to_keep(const struct store *store, const struct node *node)
+{
+    const struct node *unit = unit_of(store, node);
+
+    if (!unit || (node_links(node) > 1 && !tree_is_within(node_parent(node), unit)))
+        return (struct defaults){NEVER, NEVER, PIN_UNSET};
+    return (struct defaults){unit_ttl_left(store, unit), group_of(unit)->unit.idle_ns, PIN_UNSET};
+}
+
+/* Updates a node that has not moved, and carries over what the policy and its unit knew of it. */
 static int update_in_place(struct store *store, struct node *node, const struct node *parent)
 {
     const struct budget *old_budget = budget_of(store, node);
-    const struct node *old_unit = unit_of(store, node);
+    const uint32_t old_unit_slot = membership_of(store, node)->unit_slot;
+    const struct defaults times = times_to_keep(store, node);
 
     store_hold(store, node);
     const int error = groups_update(store, node, parent);
     policy_note_transfer(store, node, old_budget);
-    if (unit_of(store, node) != old_unit) {
-        unit_note_old_member(store, node);
+    if (membership_of(store, node)->unit_slot != old_unit_slot) {
+        if (unit_of(store, node))
+            unit_note_old_member(store, node);
+        else
+            lifetime_leave_unit(store, node, &times);
         note_change(store, node, CHANGE_METADATA);
     }
     budget_note_overdraft(store, budget_of(store, node));

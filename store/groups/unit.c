@@ -245,7 +245,7 @@ void unit_note_old_member(struct store *store, struct node *node)
 {
     struct node *unit = unit_of(store, node);
 
-    if (!unit || !node_is_unit(unit) || !node_links(unit))
+    if (!node_is_unit(unit) || !node_links(unit))
         return;
     if (node_has_value(node) && node->rank > unit->rank) {
         unit->rank = node->rank; /* The member is held, so the unit is in no pool. */
@@ -255,13 +255,14 @@ void unit_note_old_member(struct store *store, struct node *node)
         keep_building(store, unit);
 }
 
-void unit_note_rename(struct store *store, struct node *node)
+void unit_note_rename(struct store *store, struct node *node, bool has_moved)
 {
     if (!node_is_unit(node))
         return;
     unit_stop_building(store, node);
     state_of(node)->was_renamed = true;
-    renew(store, node, true, true);
+    if (has_moved)
+        renew(store, node, true, true);
 }
 
 void unit_note_defaults(struct store *store, struct node *node, bool of_ttl)

@@ -251,8 +251,7 @@ void persist_prepare_last_round(struct store *store, bool were_files_closed)
         if (were_files_closed)
             persist_mark_synced(store, node);
     }
-    if (were_files_closed)
-        export_finish_units(store);
+    export_finish_units(store);
     while (store_expire_next(store))
         continue;
     ledger_enqueue(ledger_of(store), STORE_ROOT_ID); /* so that the mount's row is written */

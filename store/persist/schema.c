@@ -36,22 +36,24 @@ const char schema_emptying[] =
     "DELETE FROM node; DELETE FROM link; DELETE FROM attribute; DELETE FROM chunk;";
 
 const struct statement_form statement_forms[STATEMENTS] = {
-    [PUT_MOUNT] = {"REPLACE INTO mount VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?, ?, ?)", MOUNT_NUMBERS, 1},
+    [PUT_MOUNT] = {"REPLACE INTO mount VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?, ?, ?)", MOUNT_NUMBERS, 1,
+                   0},
     [PUT_NODE] = {"REPLACE INTO node VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?, ?,?, ?, ?,?)",
                   NODE_NUMBERS, 2, NODE_ADDED},
-    [PUT_LINK] = {"INSERT INTO link VALUES (?,?,?, ?, ?)", 3, 1},
-    [PUT_ATTRIBUTE] = {"INSERT INTO attribute VALUES (?,?, ?,?, ?, ?)", 2, 2},
-    [PUT_CHUNK] = {"INSERT INTO chunk VALUES (?,?, ?, ?, ?)", 2, 1},
-    [DROP_NODE] = {"DELETE FROM node WHERE id = ?", 1, 0},
-    [DROP_LINKS] = {"DELETE FROM link WHERE node = ?", 1, 0},
-    [DROP_ATTRIBUTES] = {"DELETE FROM attribute WHERE node = ?", 1, 0},
-    [DROP_CHUNKS] = {"DELETE FROM chunk WHERE node = ? AND position > ? AND position <= ?", 3, 0},
-    [GET_MOUNT] = {"SELECT * FROM mount", MOUNT_NUMBERS, 1},
+    [PUT_LINK] = {"INSERT INTO link VALUES (?,?,?, ?, ?)", 3, 1, 0},
+    [PUT_ATTRIBUTE] = {"INSERT INTO attribute VALUES (?,?, ?,?, ?, ?)", 2, 2, 0},
+    [PUT_CHUNK] = {"INSERT INTO chunk VALUES (?,?, ?, ?, ?)", 2, 1, 0},
+    [DROP_NODE] = {"DELETE FROM node WHERE id = ?", 1, 0, 0},
+    [DROP_LINKS] = {"DELETE FROM link WHERE node = ?", 1, 0, 0},
+    [DROP_ATTRIBUTES] = {"DELETE FROM attribute WHERE node = ?", 1, 0, 0},
+    [DROP_CHUNKS] = {"DELETE FROM chunk WHERE node = ? AND position > ? AND position <= ?", 3, 0,
+                     0},
+    [GET_MOUNT] = {"SELECT * FROM mount", MOUNT_NUMBERS, 1, 0},
     [GET_DIRECTORIES] = {"SELECT * FROM node WHERE " IS_DIRECTORY, NODE_NUMBERS, 2, NODE_ADDED},
     [GET_NODES] = {"SELECT * FROM node", NODE_NUMBERS, 2, NODE_ADDED},
-    [GET_LINKS] = {"SELECT * FROM link WHERE node = ? ORDER BY position", 3, 1},
-    [GET_ATTRIBUTES] = {"SELECT * FROM attribute WHERE node = ? ORDER BY position DESC", 2, 2},
-    [GET_CHUNKS] = {"SELECT * FROM chunk WHERE node = ? ORDER BY position", 2, 1},
+    [GET_LINKS] = {"SELECT * FROM link WHERE node = ? ORDER BY position", 3, 1, 0},
+    [GET_ATTRIBUTES] = {"SELECT * FROM attribute WHERE node = ? ORDER BY position DESC", 2, 2, 0},
+    [GET_CHUNKS] = {"SELECT * FROM chunk WHERE node = ? ORDER BY position", 2, 1, 0},
 };
 
 int64_t row_checksum(enum statement statement, const struct row *row)

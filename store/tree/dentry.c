@@ -156,14 +156,23 @@ struct dentry *dentry_add(struct store *store, struct node *parent, const char *
     return dentry;
 }
 
-/* A file that has lost one of its links may belong in other groups by those that are left. */
-static void regroup_by_other_names(struct store *store, struct node *node)
+/*
+ * A file that has lost one of its links may belong in other groups by those that are left. If it
+ * went by a unit's times, it now takes those of its new oldest name.
+ */
+static void regroup_by_other_names(struct store *store, struct node *node, bool went_by_unit)
 {
     const struct budget *old_budget = budget_of(store, node);
 
     /* One that is being removed keeps its groups to the end, as does one that memory fails. */
     if (!node_links(node) || node->died || groups_update(store, node, node_parent(node)) != 0)
         return;
+    if (went_by_unit && !unit_covers(store, node_parent(node))) {
+        const int64_t previous_ns = store_deadline(store, node);
+
+        lifetime_move(store, node); /* It has the extras for this, since it had links. */
+        lifetime_announce(store, node, previous_ns);
+    }
     policy_note_transfer(store, node, old_budget);
     budget_note_overdraft(store, budget_of(store, node));
 }
@@ -171,10 +180,11 @@ static void regroup_by_other_names(struct store *store, struct node *node)
 void dentry_free(struct store *store, struct dentry *dentry)
 {
     struct node *node = dentry->node;
+    const bool went_by_unit = unit_covers(store, node_parent(node));
 
     unbind(store, dentry);
     free_unbound(store, dentry);
-    regroup_by_other_names(store, node);
+    regroup_by_other_names(store, node, went_by_unit);
 }
 
 void dentry_move_and_free(struct store *store, struct dentry *from, struct dentry *to)
@@ -187,10 +197,11 @@ void dentry_move_and_free(struct store *store, struct dentry *from, struct dentr
 void dentry_replace_and_free(struct store *store, struct dentry *from, struct dentry *to)
 {
     struct node *replaced = to->node;
+    const bool went_by_unit = unit_covers(store, node_parent(replaced));
 
     unbind(store, to);
     dentry_move_and_free(store, from, to);
-    regroup_by_other_names(store, replaced);
+    regroup_by_other_names(store, replaced, went_by_unit);
 }
 
 void dentry_exchange(struct store *store, struct dentry *first, struct dentry *second)

@@ -8,9 +8,8 @@ void node_free(struct store *store, struct node *node);
 
 /* extras.c */
 
-/* The size of extras with room for so many names, and what they cost with room for one. */
+/* The size of extras with room for so many names. */
 size_t extras_bytes(uint32_t links);
-uint32_t extras_base_cost(void);
 
 /* Resizes the node's extras for so many names. Returns false if memory ran out. */
 bool extras_fit_names(struct node *node, uint32_t links);

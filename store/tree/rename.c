@@ -44,7 +44,8 @@ static int prepare_arrival(struct store *store, struct node *node, const struct 
 }
 
 /* Puts a node that has a new name in that name's groups. To another budget it is a new key. */
-static void regroup(struct store *store, struct node *node, const struct node *parent)
+static void regroup(struct store *store, struct node *node, const struct node *old_parent,
+                    const struct node *parent)
 {
     const struct budget *old_budget = budget_of(store, node);
 
@@ -53,7 +54,7 @@ static void regroup(struct store *store, struct node *node, const struct node *p
         policy_notify(store, node, KEY_CREATED);
     budget_note_overdraft(store, budget_of(store, node));
     if (node_is_unit(node))
-        unit_note_rename(store, node);
+        unit_note_rename(store, node, parent != old_parent);
     else
         unit_note_fill(store, node);
 }
@@ -64,7 +65,7 @@ static void regroup(struct store *store, struct node *node, const struct node *p
  */
 static void arrive(struct store *store, struct node *old_parent, const struct dentry *to)
 {
-    regroup(store, to->node, to->parent);
+    regroup(store, to->node, old_parent, to->parent);
     if (old_parent->fixture && !to->node->staged)
         note_change(store, to->node, CHANGE_SYNCED);
     tree_stamp(store, old_parent, to->node);

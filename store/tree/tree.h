@@ -81,6 +81,9 @@ void node_recharge(struct store *store, const struct node *node, uint64_t old_co
  */
 int extras_ensure(struct store *store, struct node *node, uint64_t other_bytes, bool may_evict);
 
+/* What extras cost with room for one name. */
+uint32_t extras_base_cost(void);
+
 /* Gives extras to a node that has none, without making room. Returns false if memory ran out. */
 bool extras_attach(struct store *store, struct node *node);
 

@@ -116,9 +116,9 @@ struct peer {
     enum kind kind;
     size_t size_bytes;
     const char *policy;
+    size_t directories; /* If not 0, the keys lie in so many, which the caller makes. */
     bool expiring;      /* Every key is written with a TTL of a day. */
     bool nested;        /* Keys lie two directories down. */
-    size_t directories; /* If not 0, the keys lie in so many, which the caller makes. */
     bool persists;      /* in $DISK, under its path */
 
     char path[32]; /* its directory or socket */

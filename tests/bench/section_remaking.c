@@ -117,11 +117,12 @@ void section_remaking(void)
     const int status = glob("traces/*", 0, NULL, &paths);
 
     VERIFY(status == 0 || status == GLOB_NOMATCH);
-    table("Time spent on making keys again",
-          "Each request reads a key, and on a miss writes it. Costs (1 ms to 1 s) and sizes (0.5 to "
-          "50 kB) are modelled, and are added up, not waited for. A key's first making is left out.",
-          "Trace | Costs and sizes | ttlfs cost | ttlfs LRU | ttlfs LFU | Redis LRU | Redis LFU | "
-          "LRU over cost | The better Redis over cost");
+    table(
+        "Time spent on making keys again",
+        "Each request reads a key, and on a miss writes it. Costs (1 ms to 1 s) and sizes (0.5 to "
+        "50 kB) are modelled, and are added up, not waited for. A key's first making is left out.",
+        "Trace | Costs and sizes | ttlfs cost | ttlfs LRU | ttlfs LFU | Redis LRU | Redis LFU | "
+        "LRU over cost | The better Redis over cost");
     for (size_t i = 0; status == 0 && i < paths.gl_pathc; i++)
         report_and_free(trace_read(paths.gl_pathv[i]));
     report_and_free(trace_synthetic());

@@ -21,6 +21,7 @@ uint64_t value_digest(const struct node *node)
 uint64_t node_digest(const struct store *store, const struct node *node)
 {
     const struct defaults *defaults = S_ISDIR(node->mode) ? &node->directory->defaults : NULL;
+    const struct group *group = defaults ? node->directory->group : NULL;
     const int64_t facts[] = {
         node->mode,
         node->uid,
@@ -37,9 +38,9 @@ uint64_t node_digest(const struct store *store, const struct node *node)
         defaults ? defaults->idle_ns : 0,
         defaults ? defaults->pin : 0,
         (int64_t)budget_saved_size(store, node),
-        group_of(node) ? group_of(node)->unit_depth : NO_UNIT_DEPTH,
-        group_of(node) && group_of(node)->policy ? group_of(node)->policy - policies : -1,
-        node_is_unit(node),
+        group ? group->unit_depth : NO_UNIT_DEPTH,
+        group && group->policy ? group->policy - policies : -1,
+        group && group->is_unit,
         effort_of(store, node),
         effort_is_own(store, node),
         node_has_value(node) ? (int64_t)value_data_cost(&node->value) : 0,

@@ -173,6 +173,13 @@ static void a_budget_that_expires_gives_its_room_back(void **unused)
     assert_ok(set("a", "user.expires", "+1"));
     let_pass(SECOND);
     flood("b", 350);
+
+    begin_with_budget("lru");
+    assert_ok(set("a", "user.size", "400K") ?: set("a", "user.expires", "+1"));
+    let_pass(SECOND);
+    assert_ok(set("b", "user.size", "400K") ?: set("b", "user.expires", "+1"));
+    let_pass(SECOND);
+    assert_ok(store_shrink(world.store, 64 * KIB));
 }
 
 static void a_writer_waits_for_nobody_elses_dead_keys(void **unused)

@@ -217,7 +217,8 @@ static void compare(const struct store *loaded, bool with_uses, int *kept_values
             assert_true(!with_uses || copy->rank == node->rank || !node_has_value(node) ||
                         store->budgets.unadopted_slots || unit_of(store, node) ||
                         budget_of(world.store, node)->is_guest ||
-                        budget_of(world.store, node)->policy == policy_find("ttl") || budget_of(world.store, node)->policy == policy_find("cost"));
+                        budget_of(world.store, node)->policy == policy_find("ttl") ||
+                        budget_of(world.store, node)->policy == policy_find("cost"));
         }
     }
 }

@@ -153,6 +153,29 @@ static void a_link_shared_by_two_units_ends_both(void **unused)
     assert_ok(use("link"));
 }
 
+static void a_link_into_a_unit_leaves_a_file_its_ttl_and_one_out_of_it_gets_one(void **unused)
+{
+    (void)unused;
+    begin_with_units("lru");
+    assert_ok(build("a") ?: build("b") ?: set("", "user.ttl", "10") ?: put("key", 1));
+    assert_ok(store_link(world.store, at("key"), at("a"), "link") ?: put("key", 1));
+    assert_ok(remove_file("a/link"));
+    assert_dies_in("key", 10 * SECOND);
+
+    assert_ok(store_link(world.store, at("b/x"), at(""), "link") ?: remove_file("b/x"));
+    assert_dies_in("link", 10 * SECOND);
+}
+
+static void a_rename_within_its_directory_does_not_renew_a_unit(void **unused)
+{
+    (void)unused;
+    begin_with_units("lru");
+    assert_ok(set("", "user.ttl", "10") ?: build("a"));
+    let_pass(4 * SECOND);
+    assert_ok(move("a", "b", 0));
+    assert_dies_in("b/x", 6 * SECOND);
+}
+
 static void the_nearest_setting_wins(void **unused)
 {
     (void)unused;
@@ -317,6 +340,8 @@ int test_units(void)
         WORLD_TEST(its_idle_time_counts_from_the_last_close),
         WORLD_TEST(a_member_that_is_dropped_takes_the_unit_with_it),
         WORLD_TEST(a_link_shared_by_two_units_ends_both),
+        WORLD_TEST(a_link_into_a_unit_leaves_a_file_its_ttl_and_one_out_of_it_gets_one),
+        WORLD_TEST(a_rename_within_its_directory_does_not_renew_a_unit),
         WORLD_TEST(the_nearest_setting_wins),
         WORLD_TEST(a_tree_that_is_renamed_into_position_is_never_half_evicted),
         WORLD_TEST(files_keep_the_ttl_of_a_unit_that_is_undone),
