@@ -56,7 +56,7 @@ load persisting
     exec 7>input
     echo first >&7
     echo again >&7
-    has_both() { [[ $(cat "$M/key") == *again ]]; }
+    has_both() { [[ $(stat -c %s "$M/key") == 12 ]]; } # A reader would wait for dd to end.
     wait_until has_both
     crash_and_remount
     assert_equal "$(head -1 "$M/key")" first
