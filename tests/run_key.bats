@@ -155,6 +155,26 @@ tool() {
     assert_nothing_stored
 }
 
+@test "a result is not stored as that of a missing path, if the path was made while it ran" {
+    prepare
+    for flag in --modtime --file; do
+        run -0 cached "$flag" made mkdir made
+        assert_output --partial "made changed while"
+        assert_nothing_stored
+        rmdir made
+    done
+}
+
+@test "a result is not stored if its --modtime came to lead elsewhere while it ran" {
+    prepare
+    mkdir one two
+    touch one/file two/file
+    ln -s one current
+    run -0 cached --modtime current/file ln -sfn two current
+    assert_output --partial "current/file changed while"
+    assert_nothing_stored
+}
+
 @test "a result is not stored if its program was replaced while it ran" {
     prepare
     tool . new

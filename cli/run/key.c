@@ -297,7 +297,11 @@ void run_key_free(struct run_key *key)
     free(key->directory);
 }
 
-/* Other parts cannot change, or like a --modtime do not come back to what they were. */
+/*
+ * A change matters if it can be undone, for the old key would then find a result made after it. The
+ * stamps of a --modtime never come back, but its path can be missing again, or lead to the old file
+ * again.
+ */
 static bool has_changed(const struct key_part *part)
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];
@@ -305,6 +309,8 @@ static bool has_changed(const struct key_part *part)
 
     if (part->kind == PART_FILE)
         return parse_path(part->subject, path) != 0 || !tree_is_untouched(path, &part->tree);
+    if (part->kind == PART_MODTIME)
+        return parse_path(part->subject, path) != 0 || !tree_has_same_root(path, &part->tree);
     if (part->kind != PART_PROGRAM || !*part->subject)
         return false;
     hash_program(part->subject, path, digest);

@@ -52,5 +52,5 @@ enum key_result {
 enum key_result run_key_make(struct run_key *key, const struct invocation *invocation);
 void run_key_free(struct run_key *key);
 
-/* Returns the path of the program or a --file if it has changed since the key was made, or null. */
+/* Returns a path whose change since the key was made would make a stored result wrong, or null. */
 const char *run_key_changed_file(const struct run_key *key);

@@ -198,10 +198,20 @@ static int add_all(struct hasher *hasher, FTS *walk, const char *path)
     }
 }
 
+static struct tree_root find_root(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return (struct tree_root){0};
+    return (struct tree_root){status.st_dev, status.st_ino};
+}
+
 int tree_hash(const char *path, enum tree_aspect aspect, struct tree_digest *digest)
 {
     struct hasher hasher = {.aspect = aspect};
 
+    digest->root = find_root(path);
     FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL, by_name);
     if (!walk)
         return report("cannot read %s: %m", path);
@@ -221,8 +231,15 @@ int tree_hash(const char *path, enum tree_aspect aspect, struct tree_digest *dig
 
 bool tree_is_untouched(const char *path, const struct tree_digest *digest)
 {
-    struct tree_digest present;
+    struct tree_digest present = {0};
 
     return tree_hash(path, TREE_STAMPS, &present) == 0 &&
+           present.is_missing == digest->is_missing &&
            memcmp(present.file_stamps, digest->file_stamps, TREE_HASH_BYTES) == 0;
+}
+
+bool tree_has_same_root(const char *path, const struct tree_digest *digest)
+{
+    const struct tree_root root = find_root(path);
+    return root.device == digest->root.device && root.inode == digest->root.inode;
 }
