@@ -189,6 +189,14 @@ is_blocked_in_writing() {
     run -124 cached --timeout 50ms sh -c 'exec sleep 1000' /dev/fd/9
 }
 
+@test "under --timeout a command sees its orphans end, whether it is cached or not" {
+    prepare
+    program outlives '(await "go$n" & echo $! >orphan); touch "go$n"
+        while kill -0 "$(cat orphan)" 2>/dev/null; do sleep 0.02; done; echo "$n"'
+    assert_prints 1 cached --timeout 1h ./outlives
+    assert_prints 2 cached --timeout 1h ./outlives /dev/fd/9
+}
+
 @test "--timeout bounds the reading of input" {
     prepare
     stall_reader

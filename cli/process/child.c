@@ -156,14 +156,30 @@ static bool is_stopped(void)
            info.si_pid;
 }
 
+/*
+ * Under a time limit, or as a container's first process, we inherit the program's orphans. One that
+ * has ended would look alive to `kill -0` until it is reaped.
+ */
+static void reap_orphans(void)
+{
+    for (;;) {
+        siginfo_t info = {0};
+
+        if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid ||
+            info.si_pid == signals_child() || waitpid(info.si_pid, NULL, 0) < 0)
+            return;
+    }
+}
+
 /* Ticks if the time for that has come, and returns the time for the next tick. */
 static int64_t tick_if_due(const struct child_job *job, int64_t tick_ns)
 {
     const int64_t now_ns = clock_boot_ns();
 
-    if (!job->tick || now_ns < tick_ns)
+    if (now_ns < tick_ns)
         return tick_ns;
-    if (!is_stopped())
+    reap_orphans();
+    if (job->tick && !is_stopped())
         job->tick();
     return now_ns + CHILD_TICK;
 }
@@ -175,7 +191,7 @@ static int64_t tick_if_due(const struct child_job *job, int64_t tick_ns)
 static bool pump(const struct child_job *job, struct pollfd sources[static SOURCES],
                  int64_t give_up_ns, struct child_outcome *outcome)
 {
-    int64_t tick_ns = job->tick ? clock_boot_ns() + CHILD_TICK : NEVER;
+    int64_t tick_ns = clock_boot_ns() + CHILD_TICK;
     bool had_output = false;
 
     while (sources[OUTPUT].fd >= 0 || sources[ERRORS].fd >= 0 || sources[PROCESS].fd >= 0) {
@@ -184,7 +200,7 @@ static bool pump(const struct child_job *job, struct pollfd sources[static SOURC
         const int64_t now_ns = clock_boot_ns();
         const int64_t wake_ns = MIN(give_up_ns, tick_ns);
         const struct timespec timeout = time_to_timespec(MAX(wake_ns - now_ns, 0));
-        const int ready = ppoll(sources, SOURCES, wake_ns == NEVER ? NULL : &timeout, NULL);
+        const int ready = ppoll(sources, SOURCES, &timeout, NULL);
 
         if ((ready < 0 && errno == EINTR) || (ready == 0 && wake_ns < give_up_ns))
             continue;

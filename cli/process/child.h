@@ -18,8 +18,7 @@ struct child_job {
     void *context;
     const char *path; /* of the program, or null to search for it */
 
-    /* Called about every CHILD_TICK, unless the program is stopped or `take` blocks. May be null.
-     */
+    /* Null, or called about every CHILD_TICK unless the program is stopped or `take` blocks. */
     void (*tick)(void);
 };
 
