@@ -56,6 +56,22 @@ cached_inside() {
     assert_names shm/ ttlfs-4321
 }
 
+@test "a umask that shuts the owner out is the command's, and not the cache's" {
+    prepare_without_fuse
+    unset TTLFS_DIR
+    chmod 1777 tmp
+    program masked 'echo "$n $(umask)"'
+    masked() {
+        inside setpriv --reuid=4321 --regid=4321 --clear-groups \
+            sh -c 'umask 377; exec ttlfs run --ttl 1h "$@"' sh "$@"
+    }
+    for _ in miss hit; do
+        assert_prints "1 0377" masked "$T/masked"
+        assert_prints "2 0377" masked --plain --dir /tmp/a/b "$T/masked"
+    done
+    assert_prints "3 0377" masked "$T/masked" /dev/fd/9
+}
+
 @test "a mount that is refused leaves the bare directory empty, and --explain says why" {
     prepare_without_mount
     make_namespace_with_memory

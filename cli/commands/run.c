@@ -18,6 +18,7 @@
 #include "cli/mount/default.h"
 #include "cli/process/environment.h"
 #include "cli/process/timeout.h"
+#include "cli/process/umask.h"
 #include "cli/run/entry.h"
 #include "cli/run/explain.h"
 #include "cli/run/input.h"
@@ -316,6 +317,7 @@ static int run(const struct invocation *invocation)
         timeout_set(request.timeout_ns, explains ? "the call was ended by --timeout" : NULL) != 0)
         return STATUS_FAILED;
 
+    umask_spare_owner();
     const enum key_result result = run_key_make(&request.key, invocation);
     if (result == KEY_MADE)
         status = serve_with_key(&request);

@@ -15,6 +15,7 @@
 #include "cli/fail.h"
 #include "cli/process/signals.h"
 #include "cli/process/timeout.h"
+#include "cli/process/umask.h"
 #include "common/clock.h"
 #include "common/report.h"
 #include "common/util.h"
@@ -37,6 +38,7 @@ int exec_failure_status(int error)
 
 static int exec_path(const char *path, char *const *program)
 {
+    umask_restore();
     execvp(path, program);
     const int error = errno;
 
