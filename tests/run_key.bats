@@ -202,5 +202,9 @@ tool() {
     run -0 as_uid 4321 ttlfs run --ttl 1h --plain --modtime tree ./count
     assert_line 1
     assert_line --regexp 'tree/secret: Permission denied.*not cached'
+    for flag in --modtime --file; do
+        : >runs
+        assert_runs_uncached as_uid 4321 ttlfs run --ttl 1h --plain "$flag" tree/secret/file ./count
+    done
     assert_nothing_stored
 }

@@ -109,13 +109,18 @@ static void add_user(struct run_key *key)
     SHA256Final(part->digest, &hash);
 }
 
-/* Refuses a path that can never serve the flag. One that is missing is a value like any other. */
+/*
+ * Refuses a path that can never serve the flag. One that is missing is a value like any other, and
+ * one that is out of this user's reach only keeps the call from being cached.
+ */
 static int check_tree(const char *flag, const char *path, bool needs_contents)
 {
     struct stat status;
 
     if (stat(path, &status) != 0)
-        return errno == ENOENT || errno == ENOTDIR ? 0 : report("%s: %s: %m", flag, path);
+        return errno == ENOENT || errno == ENOTDIR || errno == EACCES
+                   ? 0
+                   : report("%s: %s: %m", flag, path);
     if (needs_contents && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return report("%s: %s is neither a file nor a directory; for a stream, use --stdin", flag,
                       path);
