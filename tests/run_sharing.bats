@@ -174,12 +174,17 @@ background_runs_are() {
     wait_until runs_are 1
     start second run --ttl 1h ./first_hangs
     wait_until waiters_are 1
+
+    # The waiter is held, or it could take the lock in the instant when --force has freed it.
+    kill -STOP $!
     assert_prints 2 cached --force ./first_hangs
+    kill -CONT $!
     assert_exits 0 $!
+    assert_value second 2
     touch go
     assert_exits 0 "$runner"
     assert_value first 1
-    refute stored_is 1 ./first_hangs
+    assert stored_is 2 ./first_hangs
 }
 
 @test "--forget frees those who wait, and one of them runs" {

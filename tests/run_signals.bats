@@ -84,7 +84,10 @@ is_blocked_in_writing() {
     wait_until runs_are 1
     kill -KILL $!
     wait_until has_exited "$(pid_of_run 1)"
-    assert_equal "$(ttlfs ls)" ""
+    lists_nothing() {
+        [[ -z $(ttlfs ls) ]]
+    }
+    wait_until lists_nothing # The daemon hears of a close a moment after it.
     run -1 cached false # In a plain directory, it is the next miss that clears up.
     wait_until staging_is_empty
     assert_nothing_stored
