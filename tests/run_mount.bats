@@ -252,3 +252,12 @@ load scripting
     assert_prints 1 cached --dir "$M/sub" ./count
     assert_names "$M/sub" "ttlfs-run-$EUID"
 }
+
+@test "--timeout ends a call whose daemon stops while the command runs" {
+    mount_fs
+    pid=$(counter pid)
+    run timeout --verbose 20 ttlfs run --ttl 1h --timeout 1s -- sh -c "kill -STOP $pid"
+    kill -CONT "$pid"
+    assert_failure 124
+    refute_output # timeout(1) gives the same status, but ttlfs is to have ended by itself.
+}

@@ -9,6 +9,7 @@
 #include "cli/mount/default.h"
 #include "cli/mount/location.h"
 #include "cli/mount/on_demand.h"
+#include "cli/process/umask.h"
 #include "common/report.h"
 
 static int run(const struct invocation *invocation)
@@ -16,6 +17,7 @@ static int run(const struct invocation *invocation)
     char path[PATH_MAX];
     struct location location;
 
+    umask_spare_owner();
     (void)invocation;
     if (default_mount_path(path, true) != 0 || on_demand_open(&location, path) != 0)
         return STATUS_FAILED;

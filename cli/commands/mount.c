@@ -7,6 +7,7 @@
 #include "cli/fail.h"
 #include "cli/mount/daemon.h"
 #include "cli/mount/default.h"
+#include "cli/process/umask.h"
 #include "common/report.h"
 
 enum {
@@ -31,6 +32,7 @@ static int run(const struct invocation *invocation)
     char default_path[PATH_MAX];
     const char *directory = invocation->operands[0];
 
+    umask_spare_owner();
     if (!directory && default_mount_path(default_path, true) != 0)
         return STATUS_FAILED;
 

@@ -25,6 +25,7 @@ enum phase {
     UNLIMITED,
     OWN_WORK,
     PROGRAM_RUNS,
+    STORING,
     TIME_IS_UP,
 };
 
@@ -58,8 +59,10 @@ static void *keep_time(void *unused)
     sleep_until(deadline_ns);
 
     const enum phase interrupted = atomic_exchange(&phase, TIME_IS_UP);
-    if (interrupted == UNLIMITED)
-        return NULL;
+
+    /* A program that ended in time has earned its result, unless storing that never ends. */
+    if (interrupted == STORING)
+        sleep_until(deadline_ns + CLEANUP_TIME);
     if (interrupted == PROGRAM_RUNS)
         end_program();
     else if (farewell)
@@ -105,7 +108,7 @@ bool timeout_end_program(void)
 {
     enum phase expected = PROGRAM_RUNS;
 
-    if (!timeout_is_set() || atomic_compare_exchange_strong(&phase, &expected, UNLIMITED))
+    if (!timeout_is_set() || atomic_compare_exchange_strong(&phase, &expected, STORING))
         return false;
 
     /* The keeper of time may not have reached every descendant yet, and exiting would stop it. */

@@ -19,5 +19,5 @@ bool timeout_is_set(void);
 /* Call this before the program starts. Returns 0 or a negative errno. */
 int timeout_begin_program(void);
 
-/* Call this once it has ended. Returns whether the time ran out; if not, the limit is lifted. */
+/* Call this once it has ended. Returns whether the time ran out; if not, the limit grows by 2 s. */
 bool timeout_end_program(void);
