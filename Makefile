@@ -164,13 +164,15 @@ INSTALLED := 755:$(BUILD)/ttlfs:$(BINDIR)/ttlfs \
              644:$(BUILD)/man/mount.ttlfs.8:$(DATADIR)/man/man8/mount.ttlfs.8 \
              644:.packaging/ttlfs.bash:$(DATADIR)/bash-completion/completions/ttlfs \
              644:.packaging/ttlfs.zsh:$(ZSHDIR)/_ttlfs \
-             644:.packaging/ttlfs.service:$(UNITDIR)/ttlfs.service
+             644:.packaging/ttlfs.service:$(UNITDIR)/ttlfs.service \
+             644:.packaging/ttlfs-cache.service:$(UNITDIR)/ttlfs-cache.service
 FOR_EACH_INSTALLED = printf '%s\n' $(INSTALLED) | while IFS=: read -r mode source destination
 
 # A real file where the link would go is a package's, and stays.
 install: all
 	@$(FOR_EACH_INSTALLED); do install -D -m $$mode $$source "$(DESTDIR)$$destination" || exit; done
-	sed -i 's|@BINDIR@|$(BINDIR)|' "$(DESTDIR)$(UNITDIR)/ttlfs.service"
+	sed -i 's|@BINDIR@|$(BINDIR)|' "$(DESTDIR)$(UNITDIR)/ttlfs.service" \
+	    "$(DESTDIR)$(UNITDIR)/ttlfs-cache.service"
 ifneq ($(HELPER_LINK),)
 	mkdir -p "$(DESTDIR)$(dir $(HELPER_LINK))"
 	test -f "$(DESTDIR)$(HELPER_LINK)" || ln -sf $(SBINDIR)/mount.ttlfs "$(DESTDIR)$(HELPER_LINK)"

@@ -95,7 +95,7 @@ extern const char *const cause_names[];
 /* The counters in `stats`, declared once: X(name, kind, meaning). Each budget has these. */
 #define BUDGET_COUNTERS(X)                                                                         \
     X(size_bytes, gauge, "The size limit")                                                         \
-    X(used_bytes, gauge, "Memory held for files")                                                  \
+    X(used_bytes, gauge, "Memory held for files, or under disk= the disk")                         \
     X(keys, gauge, "Keys held, dead or alive")                                                     \
     X(keys_with_ttl, gauge, "Keys that have a deadline")                                           \
     X(hits, counter, "Opens of an existing key for reading")                                       \
@@ -121,6 +121,13 @@ extern const char *const cause_names[];
     X(persist_errors, counter, "Attempts to write the database that failed")                       \
     X(persist_last_commit_ms, gauge, "Unix time of the last commit")
 
+/* Only under disk=. */
+#define DISK_COUNTERS(X)                                                                           \
+    X(memory_bytes, gauge, "The limit on memory")                                                  \
+    X(memory_used_bytes, gauge, "Memory held for names, metadata and small values")                \
+    X(disk_unwritten_bytes, gauge, "Written data that is still on its way to its file")            \
+    X(disk_lost, counter, "Values dropped because their files were missing or damaged")
+
 #define X(name, kind, meaning) uint64_t name;
 struct counters {
     STORE_COUNTERS(X)
@@ -128,5 +135,9 @@ struct counters {
 
 struct persist_counters {
     PERSIST_COUNTERS(X)
+};
+
+struct disk_counters {
+    DISK_COUNTERS(X)
 };
 #undef X

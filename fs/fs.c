@@ -20,6 +20,7 @@ void fs_unlock(struct fs *fs)
 {
     events_deliver(fs);
     requests_ring_if_woken(fs);
+    workers_rouse(fs);
     if (pthread_mutex_unlock(&fs->lock) != 0)
         abort();
 }
@@ -36,6 +37,7 @@ void fs_wait(struct fs *fs, pthread_cond_t *condition, int64_t timeout_ns)
     struct timespec time;
 
     requests_ring_if_woken(fs);
+    workers_rouse(fs);
     if (clock_gettime(CLOCK_MONOTONIC, &time) != 0)
         abort();
     time = time_to_timespec(time_from_timespec(time) + timeout_ns);

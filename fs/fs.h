@@ -2,9 +2,9 @@
  * The daemon's state, and the one lock that guards it.
  *
  * One thread serves requests, the reaper removes dead keys, the inspector looks at the processes
- * that fill files, and under persist= the writer saves changes. Each has the lock while it works,
- * so every function that takes a `struct fs` runs under it, unless its header says otherwise or it
- * starts or stops a module.
+ * that fill files, under persist= the writer saves changes, and under disk= the workers read and
+ * write files too. Each has the lock while it works, so every function that takes a `struct fs`
+ * runs under it, unless its header says otherwise or it starts or stops a module.
  */
 #pragma once
 
@@ -15,6 +15,7 @@
 #include "fs/background/database.h"
 #include "fs/background/memory.h"
 #include "fs/background/reaper.h"
+#include "fs/background/workers.h"
 #include "fs/background/writer.h"
 #include "fs/control/events.h"
 #include "fs/control/settings.h"
@@ -53,6 +54,7 @@ struct fs {
     struct retry retry;
     struct settings settings;
     struct snapshots snapshots;
+    struct workers workers;
     struct writer writer;
 };
 
@@ -65,7 +67,7 @@ static inline struct fs *fs_of(fuse_req_t request)
 void fs_lock(struct fs *fs);
 void fs_read_clock(struct fs *fs);
 
-/* Gives the lock up, after waking the readers of new events and the loop if it has work. */
+/* Gives the lock up, after waking the readers of new events and the threads that have work. */
 void fs_unlock(struct fs *fs);
 
 /* Gives the lock up for long enough that waiting requests get it, and takes it again. */

@@ -93,7 +93,7 @@ static int create_store(struct fs *fs)
         .owner = getuid(),
         .root = fs->options.root,
         .root_defaults = fs->options.root_defaults,
-        .persists = *fs->options.persist_path,
+        .persists = options_outlive_mount(&fs->options),
     };
 
     if (getrandom(&config.seed, sizeof config.seed, 0) < 0)
@@ -118,10 +118,11 @@ static enum loop_end serve(struct fs *fs, int signals, int parent)
     if (reaper_start(fs) != 0)
         return LOOP_FAILED;
 
-    const bool is_ready = fills_begin(fs) == 0 && writer_start(fs) == 0 &&
+    const bool is_ready = fills_begin(fs) == 0 && workers_start(fs) == 0 && writer_start(fs) == 0 &&
                           (parent == NO_PARENT || detach(fs, parent) == 0);
     const enum loop_end end = is_ready ? loop_run(fs, signals) : LOOP_FAILED;
     writer_stop(fs);
+    workers_stop(fs);
     reaper_stop(fs);
 
     fs_lock(fs);

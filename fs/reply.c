@@ -102,10 +102,18 @@ static void reply_in_time(struct reply reply)
     send_when_due(reply.request, &reply);
 }
 
+static void serve_later(fuse_req_t request)
+{
+    if (disk_is_awaited(fs_of(request)->store))
+        workers_await(request);
+    else
+        request_yield(request);
+}
+
 void reply_error(fuse_req_t request, int error)
 {
     if (error == -EAGAIN)
-        request_yield(request);
+        serve_later(request);
     else
         fuse_reply_err(request, -error);
 }
@@ -113,7 +121,7 @@ void reply_error(fuse_req_t request, int error)
 void reply_status(fuse_req_t request, int error)
 {
     if (error == -EAGAIN)
-        request_yield(request);
+        serve_later(request);
     else
         reply_in_time((struct reply){.request = request, .error = error});
 }
@@ -161,5 +169,10 @@ static void send_parts(void *request, const struct iovec *parts, int count)
 
 void reply_contents(fuse_req_t request, const struct node *node, uint64_t offset, size_t length)
 {
-    store_read(node, offset, length, send_parts, request);
+    int error = store_read(node, offset, length, send_parts, request);
+
+    if (error == -EAGAIN)
+        error = disk_read_later(node, offset, length, request);
+    if (error)
+        fuse_reply_err(request, -error);
 }

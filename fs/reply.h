@@ -8,8 +8,9 @@
 #include "fs/libfuse.h"
 
 /*
- * -EAGAIN means that the request's turn is over, so for that both yield and do not reply.
- * reply_error never waits; reply_status, which takes 0 too, may.
+ * -EAGAIN means that the request's turn is over, or that it must wait for the disk, so for that
+ * both have it served again. Otherwise reply_error never waits; reply_status, which takes 0 too,
+ * may.
  */
 void reply_error(fuse_req_t request, int error);
 void reply_status(fuse_req_t request, int error);
@@ -25,5 +26,5 @@ void reply_made(fuse_req_t request, struct node *node, const struct fuse_entry_p
 void reply_written(fuse_req_t request, size_t length, uint64_t ticket);
 void reply_saved(fuse_req_t request, uint64_t ticket);
 
-/* Sends part of a file or a symbolic link, at once. */
+/* Sends part of a file or a symbolic link: at once, or from a worker if the disk must read it. */
 void reply_contents(fuse_req_t request, const struct node *node, uint64_t offset, size_t length);

@@ -31,6 +31,7 @@ struct kept_request {
     uint64_t channel;
     int64_t until_ns;
     bool is_interrupted;
+    bool ignores_signals;
     struct kept_request *prev, *next;
 };
 
@@ -269,9 +270,9 @@ static int64_t check(struct fs *fs, struct kept_request *request)
     const int64_t now_ns = fs->now.boot_ns;
     const bool is_overdue =
         !request->finish && now_ns - request->state.arrived_ns >= requests->longest_wait_ns;
+    const bool heeds_signal = request->is_interrupted && !request->ignores_signals;
 
-    if (is_overdue ||
-        (request->is_interrupted && system_is_signalled((pid_t)header_of(request)->pid))) {
+    if (is_overdue || (heeds_signal && system_is_signalled((pid_t)header_of(request)->pid))) {
         fail(fs, request, EINTR);
         free_wiped(take(&requests->waiting, request));
         return NEVER;
@@ -280,7 +281,7 @@ static int64_t check(struct fs *fs, struct kept_request *request)
         wake(requests, request);
         return NEVER;
     }
-    return MIN(request->until_ns, request->is_interrupted ? now_ns + SIGNAL_POLL : NEVER);
+    return MIN(request->until_ns, heeds_signal ? now_ns + SIGNAL_POLL : NEVER);
 }
 
 int64_t requests_serve_due(struct fs *fs)
@@ -345,9 +346,18 @@ void request_wait(fuse_req_t request, uint64_t channel, int64_t until_ns)
 
     current->queue = &requests->waiting;
     current->channel = channel;
+    current->ignores_signals = false;
     current->until_ns =
         MIN(until_ns, time_after(current->state.arrived_ns, requests->longest_wait_ns));
     fuse_reply_none(request);
+}
+
+void request_wait_for_disk(fuse_req_t request, uint64_t channel)
+{
+    struct kept_request *current = fs_of(request)->requests.current;
+
+    request_wait(request, channel, NEVER);
+    current->ignores_signals = true;
 }
 
 void request_yield(fuse_req_t request)

@@ -79,6 +79,9 @@ struct request_state *request_state(const struct fs *fs);
  */
 void request_wait(fuse_req_t request, uint64_t channel, int64_t until_ns);
 
+/* The same until the channel is woken. As on any disk, no signal cuts this short. */
+void request_wait_for_disk(fuse_req_t request, uint64_t channel);
+
 /* In place of a reply: serve the request again once others have had a turn. */
 void request_yield(fuse_req_t request);
 

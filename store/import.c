@@ -5,6 +5,7 @@
 #include "common/util.h"
 #include "store/attributes/attributes.h"
 #include "store/containers/ids.h"
+#include "store/disk/disk.h"
 #include "store/eviction/eviction.h"
 #include "store/state.h"
 #include "store/transfer.h"
@@ -20,6 +21,8 @@ struct import import_begin(struct store *store)
     /* Nothing may be evicted for a key that is half built, so only trim() makes room. */
     unlimited.size_bytes = INT64_MAX;
     store_configure(store, &unlimited);
+    if (store->disk)
+        disk_begin_load(store->disk);
     store_hold(store, ids_tenant(&store->ids, STORE_ROOT_ID));
     return import;
 }
@@ -108,6 +111,40 @@ int import_value(struct import *import, struct node *node, uint64_t size, const 
 
     while (value_take_dirty(value, NULL, NULL))
         continue;
+    node_recharge(import->store, node, old_cost);
+    if (import->store->disk && S_ISREG(node->mode) &&
+        (value_tracks_chunks(value) || size > LARGEST_UNBACKED))
+        return IMPORT_MISPLACED;
+    return is_whole ? 0 : -ENOMEM;
+}
+
+int import_file(struct import *import, struct node *node, uint64_t size, uint64_t file_id)
+{
+    struct store *store = import->store;
+
+    if (!store->disk)
+        return IMPORT_MISPLACED;
+    const int claim_error = disk_claim(store->disk, file_id);
+    if (claim_error == -EEXIST || !S_ISREG(node->mode) || value_cost(&node->value) > 0 ||
+        file_id > INT64_MAX)
+        return IMPORT_INVALID;
+
+    struct backing *backing =
+        value_adopt_file(&node->value, disk_backings(store), node->id, file_id, size);
+    if (!backing)
+        return -ENOMEM;
+    backing->exists = !claim_error;
+    return 0;
+}
+
+int import_blocks(struct import *import, struct node *node, struct range run)
+{
+    if (run.start > run.end || run.end > block_end(INT64_MAX))
+        return IMPORT_INVALID;
+
+    const uint64_t old_cost = node_cost(node);
+    const uint64_t length = run.end - run.start;
+    const bool is_whole = value_write(&node->value, run.start, NULL, length) == length;
     node_recharge(import->store, node, old_cost);
     return is_whole ? 0 : -ENOMEM;
 }
@@ -255,6 +292,8 @@ static int trim(struct import *import, uint64_t latest_id)
         import->directory_bytes += node_cost(node) + store->surcharge_bytes;
     }
 
+    if (store->disk && !disk_trim_memory(store, import->directory_bytes))
+        return IMPORT_TOO_LARGE;
     /* A directory's budget is the size that it was, so what was saved in it fits. */
     if (budget != &store->budget)
         return 0;
@@ -298,8 +337,12 @@ int import_end(struct import *import)
     policy_end_adoption(store);
     while (store_expire_next(store) || budgets_free_next(store))
         continue;
+    if (store->disk)
+        disk_end_load(store);
     while ((result = store_shrink(store, import->size_bytes)) > 0)
         continue;
+    if (store->disk && !disk_trim_memory(store, 0))
+        return IMPORT_TOO_LARGE;
     ids_chain_vacancies(&store->ids);
     if (result == 0 || budgets_overdraw(store, import->size_bytes, import->slack_bytes))
         return 0;

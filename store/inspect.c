@@ -66,6 +66,8 @@ bool node_is(const struct node *node, enum node_trait trait)
         return node->leased;
     case NODE_CUT_OFF:
         return node->cut_off;
+    case NODE_LOST:
+        return node_has_value(node) && value_is_lost(&node->value);
     case NODE_UNREAD:
         return node->unread;
     case NODE_BEGAN_WRITE_ONLY:

@@ -34,6 +34,7 @@ enum node_trait {
     NODE_DIED,             /* The store removed it, not the user. */
     NODE_LEASED,           /* The client has been allowed to cache one of its names. */
     NODE_CUT_OFF,          /* A write to it failed, so it goes when its fill ends. */
+    NODE_LOST,             /* The file with its bytes is missing or damaged. */
     NODE_UNREAD,           /* Nobody has read it since it last changed. */
     NODE_BEGAN_WRITE_ONLY, /* The handle that it has been open since could not read. */
     NODE_JOINED,           /* It has had a second handle since then. */

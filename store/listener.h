@@ -29,7 +29,7 @@ struct change_listener {
     /* A node may be made in any slot up to this one. Returning -ENOMEM prevents that. */
     int (*reserve)(void *context, uint32_t last_slot);
     void (*changed)(void *context, const struct node *node, enum change change);
-    /* This range of a value is about to be written or allocated. */
+    /* This range of a value in memory is about to be written or allocated. */
     void (*writing)(void *context, const struct value *value, uint64_t offset, uint64_t length);
     /* The store is being freed, and will report nothing more. */
     void (*free)(void *context);

@@ -21,6 +21,7 @@ struct store {
     struct store_observer observer;
     struct change_listener listener; /* all null if nobody listens */
     uint32_t surcharge_bytes;        /* what each node pays for the listener's record of it */
+    uint64_t charged_bytes;          /* to all budgets together */
     struct instant now;
     int64_t turn_left_ns; /* see store_begin_turn */
     unsigned short random_state[3];
@@ -28,6 +29,7 @@ struct store {
 
     struct tree tree;
     struct files files;
+    struct disk *disk; /* or null, if all values are in memory */
     struct expiry expiry;
     struct groups groups;
     struct efforts efforts;

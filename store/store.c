@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "store/containers/ids.h"
+#include "store/disk/disk.h"
 #include "store/eviction/eviction.h"
 #include "store/expiry/expiry.h"
 #include "store/state.h"
@@ -40,6 +41,8 @@ void store_free(struct store *store)
     tree_free(store);
     while (store_wipe_next(store))
         continue;
+    if (store->disk)
+        disk_free(store->disk);
     budgets_free(store);
     efforts_free(&store->efforts);
     expiry_free(&store->expiry);
@@ -55,6 +58,8 @@ void store_set_time(struct store *store, struct instant now)
 void store_begin_turn(struct store *store, int64_t duration_ns)
 {
     store->turn_left_ns = duration_ns;
+    if (store->disk)
+        disk_begin_turn(store->disk);
 }
 
 const struct store_settings *store_settings(const struct store *store)

@@ -144,6 +144,10 @@ bool store_is_shared(const struct store *store);
 uint64_t store_evictions(const struct store *store);
 uint64_t store_freed_bytes(const struct store *store);
 
+/* Those of them that were memory, and the memory that it has now. A value in a file is neither. */
+uint64_t store_freed_memory(const struct store *store);
+uint64_t store_memory_bytes(const struct store *store);
+
 /* What an empty file costs against the size. */
 uint64_t store_least_key_cost(void);
 
@@ -317,7 +321,7 @@ void store_swap_values(struct store *store, struct node *first, struct node *sec
 
 /*
  * Returns how much it wrote, which is short only if memory ran out, or else -EINVAL, -EFBIG,
- * -ENOSPC, -ENOMEM or -EAGAIN.
+ * -ENOSPC, -ENOMEM, -EAGAIN or an error of the disk.
  */
 ssize_t store_write(struct store *store, struct node *node, store_handle handle, const char *data,
                     size_t length, off_t offset);
@@ -328,9 +332,12 @@ ssize_t store_write(struct store *store, struct node *node, store_handle handle,
 /* Is given the bytes of a read, in parts that are good only until it returns. */
 typedef void store_reader(void *context, const struct iovec *parts, int count);
 
-/* Calls `take` once, with as much of the range as a file or a symbolic link has. */
-void store_read(const struct node *node, uint64_t offset, size_t length, store_reader *take,
-                void *context);
+/*
+ * Calls `take` once, with as much of the range as a file or a symbolic link has. For a value on a
+ * disk it may instead return -EIO, or -EAGAIN: see disk_read_later.
+ */
+int store_read(const struct node *node, uint64_t offset, size_t length, store_reader *take,
+               void *context);
 
 /* The first offset from `offset` on that is in a hole (or in data), or else the size. */
 uint64_t store_seek(const struct node *node, uint64_t offset, bool hole);

@@ -11,6 +11,7 @@
 
 #include "store/listener.h"
 #include "store/store.h"
+#include "store/value/backing.h"
 #include "store/value/chunks.h"
 
 /* A node without its names, attributes and value. Times are NEVER where there is none. */
@@ -141,6 +142,7 @@ void export_drop_references(struct node *node);
 #define IMPORT_INVALID       (-EUCLEAN)   /* No store could have exported this. */
 #define IMPORT_TOO_LARGE     (-EOVERFLOW) /* What may not be evicted does not fit in the size. */
 #define IMPORT_OVERCOMMITTED (-E2BIG) /* The directories' budgets leave too little of the size. */
+#define IMPORT_MISPLACED     (-EXDEV) /* It had a disk and this store has none, or the reverse. */
 
 /* An import in progress. Only import.c uses the fields. */
 struct import {
@@ -175,6 +177,13 @@ int import_chunk(struct import *import, struct node *node, uint64_t size,
  */
 int import_value(struct import *import, struct node *node, uint64_t size, const char *data,
                  size_t length);
+
+/*
+ * In place of import_value: gives it a file on the store's disk, and then each run of that file's
+ * blocks. If the file is missing, the key is removed at the end.
+ */
+int import_file(struct import *import, struct node *node, uint64_t size, uint64_t file_id);
+int import_blocks(struct import *import, struct node *node, struct range run);
 
 /* Sets the rest of a held node from its image. */
 void import_image(struct node *node, const struct node_image *image);

@@ -6,25 +6,8 @@ load persisting
 
 # CRASH_ROUNDS=1000 runs it long.
 @test "after kill -9 at any moment, the mount is in one earlier state with all that was synced" {
-    local -i kept=0
-    mount_persistent
-    RANDOM=1
-    for ((round = 1; round <= ${CRASH_ROUNDS:-20}; round++)); do
-        pid=$(counter pid)
-        rm -f said
-        in_background crash work "$M" record "$round" >said
-        wait_until test -s said
-        let_pass $((RANDOM % (round % 4 ? 150 : 800)))
-        kill -KILL "$pid"
-        assert_exits 0 "$!"
-        stop_background
-        mount_persistent
-        kept+=$(crash check "$M" record)
-    done
-    unmount_fs
+    survive_kills mount_persistent check "${CRASH_ROUNDS:-20}"
     assert_equal "$(sqlite3 db 'PRAGMA integrity_check')" ok
-    echo "# $kept steps were kept" >&3
-    ((kept > 100))
 }
 
 @test "a change is saved without being asked for" {
@@ -101,15 +84,8 @@ load persisting
 }
 
 use_small_disk() {
-    need_root
-    mkdir disk
-    mount -t tmpfs -o size=2M none disk
-    other_mounts+=("$T/disk")
+    make_small_disk 2M
     DB=$T/disk/db
-}
-
-fill_disk() {
-    run dd if=/dev/zero of=disk/ballast bs=4k
 }
 
 @test "saving goes on once a value that fits in the log, but not in the file too, is removed" {

@@ -74,9 +74,13 @@ in_background() {
     background_pids+=("$!")
 }
 
-# mount_fs [OPTIONS]
+# mount_fs [OPTIONS]: under ON_DISK=1, a mount that keeps nothing else gets a new disk= directory.
 mount_fs() {
-    timeout 20 ttlfs mount "$M" -o "${1:-}"
+    local options=${1:-}
+    if [[ -n ${ON_DISK:-} && ! $options =~ (persist|disk)= ]]; then
+        options+=,disk=$(mktemp -d "$T/values.XXXXXX")
+    fi
+    timeout 20 ttlfs mount "$M" -o "$options"
 }
 
 # wait_until COMMAND...: polls for up to 20 seconds.

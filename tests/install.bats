@@ -142,12 +142,12 @@ bash_completes() {
     diff -r --exclude=.git --exclude=build clone "$name"
 }
 
-@test "systemd finds no fault in the user unit" {
+@test "systemd finds no fault in the user units" {
     command -v systemd-analyze || skip "needs systemd-analyze"
     take_clone
     make -s -C clone install PREFIX="$T/prefix"
     XDG_RUNTIME_DIR=$T MANPATH=$T/prefix/share/man \
-        run -0 systemd-analyze --user verify "$T/prefix/share/systemd/user/ttlfs.service"
+        run -0 systemd-analyze --user verify "$T"/prefix/share/systemd/user/ttlfs{,-cache}.service
     refute_output --partial ttlfs
 }
 
@@ -158,6 +158,18 @@ bash_completes() {
     kill -TERM "$pid"
     wait_until has_exited "$pid"
     refute is_mounted
+}
+
+@test "the cache unit's command keeps the cache directory across a stop" {
+    unit=$ROOT/.packaging/ttlfs-cache.service
+    start=$(sed -n "s|%C|$M|; s|%h|$HOME|; s|^ExecStart=@BINDIR@/||p" "$unit")
+    env "$(sed -n 's/^Environment=//p' "$unit")" timeout 20 sh -c "$start"
+    put 100K "$M/key"
+    pid=$(counter pid)
+    kill -TERM "$pid"
+    wait_until has_exited "$pid"
+    env CACHE_OPTIONS=size=1G timeout 20 sh -c "$start"
+    assert_equal "$(wc -c <"$M/key")" 102400
 }
 
 @test "in the background, the daemon logs to syslog" {

@@ -21,6 +21,40 @@ crash_and_remount() {
     kill_daemon && mount_persistent "$@"
 }
 
+# survive_kills MOUNT CHECK ROUNDS: kills the daemon under load, mounts again, and has `crash` check it.
+survive_kills() {
+    local -i kept=0 round pid
+    "$1"
+    RANDOM=1
+    for ((round = 1; round <= $3; round++)); do
+        pid=$(counter pid)
+        rm -f said
+        in_background crash work "$M" record "$round" >said
+        wait_until test -s said
+        let_pass $((RANDOM % (round % 4 ? 150 : 800)))
+        kill -KILL "$pid"
+        assert_exits 0 "$!"
+        stop_background
+        "$1"
+        kept+=$(crash "$2" "$M" record)
+    done
+    unmount_fs
+    echo "# $kept steps were kept" >&3
+    ((kept > 5 * $3))
+}
+
+# make_small_disk SIZE: mounts one on $T/disk.
+make_small_disk() {
+    need_root
+    mkdir "$T/disk"
+    mount -t tmpfs -o "size=$1" none "$T/disk"
+    other_mounts+=("$T/disk")
+}
+
+fill_disk() {
+    run dd if=/dev/zero of="$T/disk/ballast" bs=4k oflag=append conv=notrunc
+}
+
 is_saved() {
     counter_is persist_lag_ms 0
 }

@@ -27,6 +27,10 @@ same_as_tmpfs() {
     same_as_tmpfs "persist=$T/db"
 }
 
+@test "random calls give what they give on tmpfs, with disk=" {
+    same_as_tmpfs "disk=$T/disk"
+}
+
 @test "with TTLs and a size limit, the keys that are there are a model's" {
     for expiry in sample timer lazy; do
         mount_fs "size=256K,expiry=$expiry"
@@ -39,6 +43,10 @@ same_as_tmpfs() {
 
 descriptors() {
     find "/proc/$1/fd" -mindepth 1 | wc -l
+}
+
+has_descriptors() {
+    (($(descriptors "$1") == $2))
 }
 
 resident_kib() {
@@ -61,7 +69,7 @@ soak_under() {
     ttlfs config expiry=timer # `lazy` would keep what is below a directory that has expired.
     wait_until rm -rf "${M:?}"/*
     wait_until counter_is used_bytes "$used"
-    assert_equal "$(descriptors "$pid")" "$open"
+    wait_until has_descriptors "$pid" "$open" # Under disk=, a file is open until it is removed.
     evicted+=$(counter evicted)
     unmount_fs
 }
@@ -86,6 +94,15 @@ soak_every_policy() {
 @test "the same holds while budgets and units come and go" {
     extra=(groups)
     soak_every_policy "persist=$T/db"
+}
+
+@test "the same holds with disk=, with budgets and units, and at the limit on memory" {
+    local -i calls=0 evicted=0
+    soak_under "disk=$T/first"
+    soak_under "disk=$T/second,policy=noeviction"
+    extra=(groups)
+    soak_under "disk=$T/third,policy=allkeys-adaptive,memory=64K"
+    echo "# $calls calls, $evicted evictions" >&3
 }
 
 @test "nobody opens one file of a unit and then misses another, under any policy or expiry mode" {

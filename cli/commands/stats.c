@@ -127,14 +127,25 @@ static void print_saving(const struct stats *stats)
     printf("%s\n", show_colour(COLOUR_PLAIN));
 }
 
-static void print_usage(const struct counters *count)
+static void print_usage(uint64_t used_bytes, uint64_t size_bytes)
 {
     char used[HUMAN_SIZE];
     char size[HUMAN_SIZE];
 
-    printf("%s of %s (%.0f%%)", size_text(count->used_bytes, used),
-           size_text(count->size_bytes, size),
-           100 * share_of(count->used_bytes, count->size_bytes));
+    printf("%s of %s (%.0f%%)", size_text(used_bytes, used), size_text(size_bytes, size),
+           100 * share_of(used_bytes, size_bytes));
+}
+
+static void print_limits(const struct stats *stats)
+{
+    print_label(stats_are_of_disk(stats) ? "Disk" : "Memory");
+    print_usage(stats->counters.used_bytes, stats->counters.size_bytes);
+    putchar('\n');
+    if (!stats_are_of_disk(stats))
+        return;
+    print_label("Memory");
+    print_usage(stats->disk.memory_used_bytes, stats->disk.memory_bytes);
+    putchar('\n');
 }
 
 static void print_runs(const struct counters *count)
@@ -156,7 +167,7 @@ static void print_budgets(const struct budget_list *budgets)
         print_label("Budget");
         show_escaped(budgets->items[i].path);
         fputs(": ", stdout);
-        print_usage(&budgets->items[i].counters);
+        print_usage(budgets->items[i].counters.used_bytes, budgets->items[i].counters.size_bytes);
         putchar('\n');
     }
 }
@@ -175,9 +186,7 @@ static int print_summary(const struct subject *subject)
         show_escaped(subject->budget->path);
         putchar('\n');
     }
-    print_label("Memory");
-    print_usage(count);
-    putchar('\n');
+    print_limits(stats);
     print_label("Keys");
     printf("%" PRIu64 " (%" PRIu64 " with a deadline)\n", count->keys, count->keys_with_ttl);
     print_label("Hits");
@@ -193,6 +202,11 @@ static int print_summary(const struct subject *subject)
     print_label("Rejected");
     printf("%s%" PRIu64 "%s\n", show_colour(count->rejected ? COLOUR_RED : COLOUR_PLAIN),
            count->rejected, show_colour(COLOUR_PLAIN));
+    if (stats->disk.disk_lost > 0) {
+        print_label("Lost");
+        printf("%s%" PRIu64 "%s (their files were missing or damaged)\n", show_colour(COLOUR_RED),
+               stats->disk.disk_lost, show_colour(COLOUR_PLAIN));
+    }
     if (*stats->persist_file)
         print_saving(stats);
     if (!subject->budget)

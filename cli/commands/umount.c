@@ -160,7 +160,7 @@ static int run(const struct invocation *invocation)
 const struct command umount_command = {
     .name = "umount",
     .synopsis = "[--force] [DIR]",
-    .summary = "Unmount a store, which drops its keys unless it has persist=",
+    .summary = "Unmount a store, which drops its keys unless it has persist= or disk=",
     .flags = flags,
     .most_operands = 1,
     .run = run,

@@ -1,5 +1,6 @@
 #include "cli/mount/database.h"
 
+#include <libgen.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <string.h>
@@ -12,10 +13,10 @@
 #include "common/text/escape.h"
 #include "common/text/parse.h"
 
-static bool find_wanted(char path[static PATH_MAX])
+static bool find_wanted(const char *name, char path[static PATH_MAX])
 {
     char value[PATH_MAX];
-    return wanted_option("persist", value) && *value && parse_path(value, path) == 0;
+    return wanted_option(name, value) && *value && parse_path(value, path) == 0;
 }
 
 static bool read_stats_above(const char *directory, struct stats *stats)
@@ -47,10 +48,15 @@ void database_warn_if_lacking(const char *directory)
     char wanted[PATH_MAX];
     struct stats stats;
 
-    if (!find_wanted(wanted) || !read_stats_above(directory, &stats))
+    const bool is_disk = find_wanted("disk", wanted);
+    if ((!is_disk && !find_wanted("persist", wanted)) || !read_stats_above(directory, &stats))
         return;
-    if (!is_same_file(wanted, unescape_text(stats.persist_file)))
-        report("TTLFS_OPTIONS asks for persist=%s, but %s was mounted without it; 'ttlfs umount' "
+
+    /* Under disk= the database is in the directory that was asked for. */
+    char *database = unescape_text(stats.persist_file);
+    if (is_disk != stats_are_of_disk(&stats) ||
+        !is_same_file(wanted, is_disk ? dirname(database) : database))
+        report("TTLFS_OPTIONS asks for %s=%s, but %s was mounted without it; 'ttlfs umount' "
                "lets the next mount have it",
-               wanted, directory);
+               is_disk ? "disk" : "persist", wanted, directory);
 }

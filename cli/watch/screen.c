@@ -248,13 +248,17 @@ void screen_draw(const struct view *view)
 {
     const int gap = LINES >= 20;
     const struct counters *count = &view->stats.counters;
+    const bool is_on_disk = stats_are_of_disk(&view->stats);
     int y = 1 + gap;
 
     erase();
     draw_title(view);
-    draw_gauge(y++, CHART_X, "Memory", count->used_bytes, count->size_bytes);
+    draw_gauge(y++, CHART_X, is_on_disk ? "Disk" : "Memory", count->used_bytes, count->size_bytes);
     const int budget_rows = draw_budgets(y, MAX(LINES / 3, 1), &view->budgets);
     y += budget_rows;
+    if (is_on_disk)
+        draw_gauge(y++, CHART_X, "Memory", view->stats.disk.memory_used_bytes,
+                   view->stats.disk.memory_bytes);
     draw_keys(y++, count);
     y += gap;
 

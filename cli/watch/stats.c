@@ -19,6 +19,9 @@ static const struct metric metrics[] = {
 #define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct stats, persist.name)},
         PERSIST_COUNTERS(X)
 #undef X
+#define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct stats, disk.name)},
+            DISK_COUNTERS(X)
+#undef X
 };
 
 const struct metric *metric_next(const struct stats *stats, const struct metric *metric)
@@ -26,6 +29,8 @@ const struct metric *metric_next(const struct stats *stats, const struct metric 
     metric = metric ? metric + 1 : metrics;
     if (metric == metrics + COUNT_OF(metrics))
         return NULL;
+    if (metric->offset >= offsetof(struct stats, disk))
+        return stats_are_of_disk(stats) ? metric : NULL;
     const bool is_about_persistence = metric->offset >= offsetof(struct stats, persist);
     return is_about_persistence && !*stats->persist_file ? NULL : metric;
 }

@@ -19,6 +19,8 @@ struct stats {
     char persist_file[ESCAPED_SIZE(PATH_MAX)]; /* escaped; empty without persist= */
     char persist_error[CONTROL_ERROR_SIZE];
     struct persist_counters persist;
+
+    struct disk_counters disk; /* all zeros without disk= */
 };
 
 /* One of the counters. */
@@ -31,7 +33,7 @@ struct metric {
 
 /*
  * Returns the counter after `metric`, or the first if that is null, or null after the last. Those
- * of persistence are left out if the mount has no database.
+ * of persistence are left out if the mount has no database, and those of disk= without that.
  */
 const struct metric *metric_next(const struct stats *stats, const struct metric *metric);
 uint64_t metric_value(const struct stats *stats, const struct metric *metric);
@@ -48,6 +50,11 @@ int stats_read(const char *mount, struct stats *stats);
 
 /* Reports an error from stats_read, and returns the status to exit with. */
 int stats_explain(const char *mount, int error);
+
+static inline bool stats_are_of_disk(const struct stats *stats)
+{
+    return stats->disk.memory_bytes > 0;
+}
 
 /* `part` as a share of `whole`, or 0 if that is 0. */
 static inline double share_of(uint64_t part, uint64_t whole)

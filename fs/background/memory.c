@@ -56,7 +56,7 @@ static uint64_t purge(void)
 bool memory_needs_tending(const struct fs *fs)
 {
     return fs->memory.is_compacting || store_needs_wiping(fs->store) ||
-           store_freed_bytes(fs->store) - fs->memory.freed_at_look >= LOOK_EVERY;
+           store_freed_memory(fs->store) - fs->memory.freed_at_look >= LOOK_EVERY;
 }
 
 static bool compact_next(struct fs *fs)
@@ -82,14 +82,14 @@ void memory_keep_pace(struct fs *fs, uint64_t evictions)
 void memory_tend(struct fs *fs)
 {
     struct memory *memory = &fs->memory;
-    const uint64_t freed_bytes = memory->freed_at_look = store_freed_bytes(fs->store);
+    const uint64_t freed_bytes = memory->freed_at_look = store_freed_memory(fs->store);
 
     fs_unlock(fs);
     const uint64_t scattered_bytes = purge();
     fs_lock(fs);
 
     /* Compact only if much is scattered, and much has been freed since the last compaction. */
-    const uint64_t worthwhile = store_report(fs->store).used_bytes / 16 + 2 * MEBIBYTE;
+    const uint64_t worthwhile = store_memory_bytes(fs->store) / 16 + 2 * MEBIBYTE;
     if (!memory->is_compacting && scattered_bytes > worthwhile &&
         freed_bytes - memory->freed_at_compaction >= worthwhile / 2) {
         memory->freed_at_compaction = freed_bytes;

@@ -7,7 +7,7 @@
 #include "fs/libfuse.h"
 
 struct memory {
-    uint64_t freed_at_look;       /* store_freed_bytes at the last memory_tend */
+    uint64_t freed_at_look;       /* store_freed_memory at the last memory_tend */
     uint64_t freed_at_compaction; /* and when the last compaction began */
     bool is_compacting;
 };

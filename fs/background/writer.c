@@ -28,6 +28,16 @@ static void sweep(struct fs *fs, uint64_t uses)
     finish_sweep(fs);
 }
 
+/* Under disk=. The round has taken all that it will, so clients need not be slowed for this. */
+static int sync_values(struct fs *fs)
+{
+    if (!disk_of(fs->store))
+        return 0;
+    fs->writer.is_in_round = false;
+    requests_wake(fs, writer_channel(fs));
+    return workers_sync(fs);
+}
+
 /* Returns 1 if the round has more batches, 0 if it is committed, or an error if it is undone. */
 static int save_batch(struct fs *fs)
 {
@@ -39,8 +49,11 @@ static int save_batch(struct fs *fs)
            !persist_has_full_batch(persist))
         fs_yield(fs);
 
+    int error = more == 0 ? sync_values(fs) : MIN(more, 0);
+
     fs_unlock(fs);
-    const int error = more < 0 ? more : persist_write(persist, !more);
+    if (!error)
+        error = persist_write(persist, !more);
     if (error)
         (void)persist_abort(persist); /* Closing the file would undo it too. */
     fs_lock(fs);
@@ -67,6 +80,7 @@ static int save(struct fs *fs, struct progress *progress)
         writer->counters.persist_last_commit_ms = (uint64_t)(fs->now.wall_ns / MILLISECOND);
     }
     persist_settle(database_of(fs), fs->store, result);
+    workers_settle(fs, result);
     writer->is_in_round = false;
     finish_sweep(fs);
     return result;
@@ -232,6 +246,12 @@ void writer_stop(struct fs *fs)
         report("cannot stop saving: %m");
 }
 
+void writer_hurry(struct fs *fs)
+{
+    fs->writer.tickets++;
+    wake(&fs->writer);
+}
+
 uint64_t writer_ask(struct fs *fs, const struct node *node)
 {
     struct writer *writer = &fs->writer;
@@ -240,8 +260,8 @@ uint64_t writer_ask(struct fs *fs, const struct node *node)
         writer->is_asked_for_all = true;
     else
         persist_mark_synced(fs->store, node);
-    wake(writer);
-    return ++writer->tickets;
+    writer_hurry(fs);
+    return writer->tickets;
 }
 
 int64_t writer_pace(struct fs *fs)

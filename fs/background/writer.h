@@ -1,6 +1,6 @@
 /*
  * The thread that writes changes behind to the database, a round at a time. It gives up the lock
- * for all its I/O. Without persist= it never starts.
+ * for all its I/O. Without a database it never starts.
  */
 #pragma once
 
@@ -47,6 +47,9 @@ int writer_save_all(struct fs *fs, struct progress *progress);
  * of the ranks that reads changed too. Returns a ticket, which is served when that round has ended.
  */
 uint64_t writer_ask(struct fs *fs, const struct node *node);
+
+/* Has the next round begin as soon as it can. */
+void writer_hurry(struct fs *fs);
 
 /* If the ticket has been served, sets `*error` to how the latest round went. */
 bool writer_has_served(const struct fs *fs, uint64_t ticket, int *error);

@@ -22,6 +22,15 @@ static void print_persist_stats(const struct fs *fs, FILE *out)
 #undef X
 }
 
+static void print_disk_stats(const struct fs *fs, FILE *out)
+{
+    const struct disk_counters counters = disk_counters(fs->store);
+
+#define X(name, kind, meaning) fprintf(out, #name " %" PRIu64 "\n", counters.name);
+    DISK_COUNTERS(X)
+#undef X
+}
+
 void stats_print(const struct fs *fs, FILE *out)
 {
     const struct counters counters = store_report(fs->store);
@@ -33,6 +42,8 @@ void stats_print(const struct fs *fs, FILE *out)
 #undef X
     if (database_of(fs))
         print_persist_stats(fs, out);
+    if (disk_of(fs->store))
+        print_disk_stats(fs, out);
 }
 
 struct budget_listing {

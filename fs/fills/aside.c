@@ -19,10 +19,8 @@ static bool may_lock_pages(const struct fs *fs, const struct open_file *file)
  */
 static void correct_size(const struct fs *fs, struct open_file *file)
 {
-    if (may_lock_pages(fs, file))
+    if (may_lock_pages(fs, file) || !page_cache_push_size(fs, file->node))
         file->size_doubted_ns = fs->now.boot_ns;
-    else
-        page_cache_push_size(fs, file->node);
     notify_invalidate_attributes(fs, file->node);
 }
 

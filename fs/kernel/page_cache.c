@@ -62,13 +62,12 @@ void page_cache_push(const struct fs *fs, const struct node *node)
     struct push push = {fs->session, node_id(node), 0};
 
     if (node_size(node) <= MOST_PUSHED_BYTES)
-        store_read(node, 0, MOST_PUSHED_BYTES, push_parts, &push);
+        (void)store_read(node, 0, MOST_PUSHED_BYTES, push_parts, &push);
 }
 
-void page_cache_push_size(const struct fs *fs, const struct node *node)
+bool page_cache_push_size(const struct fs *fs, const struct node *node)
 {
     struct push push = {fs->session, node_id(node), node_size(node) - 1};
 
-    if (node_size(node) > 0)
-        store_read(node, push.offset, 1, push_parts, &push);
+    return node_size(node) == 0 || store_read(node, push.offset, 1, push_parts, &push) == 0;
 }

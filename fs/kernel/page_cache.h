@@ -28,6 +28,7 @@ void page_cache_push(const struct fs *fs, const struct node *node);
 
 /*
  * Raises the size that the kernel has for the file to the true one, by putting its last byte into
- * the cache. That too is safe only while no handle that can lock a page is open.
+ * the cache. That too is safe only while no handle that can lock a page is open. Returns false if
+ * the byte would have to be waited for.
  */
-void page_cache_push_size(const struct fs *fs, const struct node *node);
+bool page_cache_push_size(const struct fs *fs, const struct node *node);

@@ -51,6 +51,18 @@ static bool has_outwaited_key(fuse_req_t request, fuse_ino_t id)
     return !node || store_is_dead(store, node);
 }
 
+/* Returns false, having replied or let the request wait, unless the value's bytes are all there. */
+static bool check_value(fuse_req_t request, struct node *node, int flags)
+{
+    const int error = flags & O_TRUNC ? 0 : disk_check_or_free(fs_of(request)->store, node);
+
+    if (error == -ENOENT && !is_retry(request))
+        retry_demand(request, NULL); /* The kernel looks again, and O_CREAT then makes a new key. */
+    else if (error)
+        reply_error(request, error);
+    return !error;
+}
+
 static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
     /* The kernel would pass a second ESTALE on to the caller. Only readers wait for so long. */
@@ -65,6 +77,8 @@ static void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
         control_open(request, node, file);
         return;
     }
+    if (!check_value(request, node, file->flags))
+        return;
     const enum admission admission = fills_admit(request, node, file->flags, is_retry(request));
     if (admission == NOT_ADMITTED ||
         !open_node(request, node, file, file->flags & ~O_CREAT, admission == ADMITTED_ASIDE))
@@ -197,7 +211,9 @@ static void op_fsync(fuse_req_t request, fuse_ino_t id, int only_data, struct fu
         fills_surface(fs, file);
 
     /* A value that is cut off goes when it is closed, and close has no way to say so. */
-    if (has_value && node_is(fills_target(file), NODE_CUT_OFF))
+    if (has_value && node_is(fills_target(file), NODE_LOST))
+        fuse_reply_err(request, EIO);
+    else if (has_value && node_is(fills_target(file), NODE_CUT_OFF))
         fuse_reply_err(request, ENOSPC);
     else if (database_of(fs))
         reply_saved(request, writer_ask(fs, node));

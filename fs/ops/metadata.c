@@ -49,6 +49,15 @@ static void op_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
         reply_changed(request, node);
 }
 
+/* Under disk=, the blocks show size=, and the inodes show memory= if that is the nearer limit. */
+static uint64_t free_memory(const struct store *store)
+{
+    if (!disk_of(store))
+        return UINT64_MAX;
+    const struct disk_counters counters = disk_counters(store);
+    return counters.memory_bytes - MIN(counters.memory_used_bytes, counters.memory_bytes);
+}
+
 static void op_statfs(fuse_req_t request, fuse_ino_t id)
 {
     struct store *store = fs_of(request)->store;
@@ -57,7 +66,7 @@ static void op_statfs(fuse_req_t request, fuse_ino_t id)
         store_report_budget(store, node ? node : store_find(store, STORE_ROOT_ID));
     const struct counters counters = budget.counters;
     const uint64_t free_bytes = counters.size_bytes - MIN(counters.used_bytes, counters.size_bytes);
-    const uint64_t free_files = budget.room_bytes / store_least_key_cost();
+    const uint64_t free_files = MIN(budget.room_bytes, free_memory(store)) / store_least_key_cost();
     const struct statvfs status = {
         .f_bsize = BLOCK_BYTES,
         .f_frsize = BLOCK_BYTES,

@@ -19,11 +19,22 @@ static int parse_choice(const char *text, const char *const *choices)
     return -EINVAL;
 }
 
+static int parse_limit(const char *text, uint64_t *bytes)
+{
+    const int error = parse_memory_size(text, bytes);
+    return !error && *bytes < STORE_LEAST_SIZE ? -ERANGE : error;
+}
+
 static int parse_size_option(struct options *options, const char *text)
 {
-    const int error = parse_memory_size(text, &options->store.size_bytes);
     options->has_given_size = true;
-    return !error && options->store.size_bytes < STORE_LEAST_SIZE ? -ERANGE : error;
+    return parse_limit(text, &options->store.size_bytes);
+}
+
+static int parse_memory(struct options *options, const char *text)
+{
+    options->has_given_memory = true;
+    return parse_limit(text, &options->memory_bytes);
 }
 
 static void print_size(const struct options *options, FILE *out)
@@ -184,19 +195,25 @@ static int parse_persist(struct options *options, const char *text)
     return !error && strchr(text, '\0')[-1] == '/' ? -EINVAL : error;
 }
 
+static int parse_disk(struct options *options, const char *text)
+{
+    return parse_absolute_path(text, options->disk_path);
+}
+
 bool options_outlive_mount(const struct options *options)
 {
-    return *options->persist_path;
+    return *options->persist_path || *options->disk_path;
 }
 
 #define A_DURATION                                                                                 \
     "a duration above 0 and up to 100 years, such as 30s, 5m (not 5M) or 1h30m, and not a Unix "   \
     "time"
+#define A_SIZE  "a size of at least 64K, such as 64M, 1.5G or 25% (of RAM)"
 #define A_SHARE "a percentage, from 0% to 100%"
 
 const struct mount_option mount_options[] = {
-    {"size", "256M", parse_size_option, print_size, "The most memory that files may take",
-     "a size of at least 64K, such as 64M, 1.5G or 25% (of RAM)"},
+    {"size", "256M", parse_size_option, print_size, "The most memory, or disk, that files may take",
+     A_SIZE},
     {"policy", "allkeys-lru", parse_policy, print_policy, "What to evict at the limit", NULL},
     {"ttl", NULL, parse_ttl, NULL, "The TTL of files that are given no other", A_DURATION},
     {"idle", NULL, parse_idle, NULL, "How long such files live after their last close", A_DURATION},
@@ -214,6 +231,11 @@ const struct mount_option mount_options[] = {
      "a duration, such as 30s or 5m (not 5M); 0 turns all waiting off"},
     {"persist", NULL, parse_persist, NULL, "Keep the mount in this database, across restarts",
      "the path of a file outside the mount"},
+    {"disk", NULL, parse_disk, NULL,
+     "Keep the mount in this directory, so that it can outgrow memory",
+     "the path of a directory outside the mount"},
+    {"memory", "256M", parse_memory, NULL, "With disk=, the most memory for names and small values",
+     A_SIZE},
     {"mode", NULL, parse_mode, NULL, "The root's mode: by default 700, or 1777 with allow_other",
      "an octal mode, such as 750"},
     {"uid", NULL, parse_uid, NULL, "The root's owner: by default you", "a user's number or name"},

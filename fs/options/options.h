@@ -39,7 +39,10 @@ struct options {
     bool no_atime;
     bool no_symfollow;
     char persist_path[PATH_MAX]; /* absolute, or empty */
-    char *kernel_options;        /* owned: the generic ones that libfuse passes on */
+    char disk_path[PATH_MAX];    /* likewise */
+    uint64_t memory_bytes;
+    bool has_given_memory;
+    char *kernel_options; /* owned: the generic ones that libfuse passes on */
 
     /* Owned: the options that were given and have an effect, each ended by a NUL. */
     char *given;

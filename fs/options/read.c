@@ -104,7 +104,7 @@ int options_begin(struct options *options)
         if (option->initial && option->parse(options, option->initial) != 0)
             return report("the default for %s is broken", option->name);
     }
-    options->has_given_size = false;
+    options->has_given_size = options->has_given_memory = false;
     return 0;
 }
 
@@ -127,7 +127,14 @@ int options_finish(struct options *options)
         options->root.mode = options->allow_other ? S_ISVTX | ACCESSPERMS : S_IRWXU;
     options->root.mode |= S_IFDIR;
 
+    if (*options->disk_path && *options->persist_path)
+        return report("disk= keeps the mount across restarts already; leave persist= out");
+    if (options->has_given_memory && !*options->disk_path)
+        return report("memory= needs disk=; without that, size= is the limit on memory");
+
     /* Whoever reuses `given` has another working directory, so it gets each path in full. */
+    if (*options->disk_path)
+        return note(options, "disk", options->disk_path);
     return *options->persist_path ? note(options, "persist", options->persist_path) : 0;
 }
 

@@ -38,3 +38,15 @@ struct budget *budget_after(const struct store *store, const struct budget *budg
 
 /* Whether a call that needs room must wait, because the budget's members or limit are changing. */
 bool budget_is_changing(const struct store *store, const struct budget *budget);
+
+/* evict.c */
+
+/* What could be evicted from the budget, if its empty directories are weighed against this size. */
+uint64_t evict_available_bytes(const struct budget *budget, uint64_t size_bytes);
+
+/* Evicts the first of that, which must be something. */
+void evict_victim(struct store *store, struct budget *budget, uint64_t size_bytes);
+
+/* Does chores for the rest of the turn, while the budget is changing. Returns -EAGAIN or -ENOMEM.
+ */
+int evict_help_to_change(struct store *store, const struct budget *budget);

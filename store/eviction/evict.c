@@ -8,6 +8,7 @@
 #include "store/chores.h"
 #include "store/containers/heap.h"
 #include "store/containers/ids.h"
+#include "store/disk/disk.h"
 #include "store/eviction/adopt.h"
 #include "store/eviction/budget.h"
 #include "store/eviction/eviction.h"
@@ -89,18 +90,24 @@ static void evict_directory_or_free(struct store *store, struct node *victim)
         pool_rerank(store, parent, rank);
 }
 
-bool evict_live(struct store *store, struct budget *budget, uint64_t size_bytes, uint64_t bytes)
+static uint64_t excess_of_directories(const struct budget *budget, uint64_t size_bytes)
 {
-    const struct heap *directories = &budget->pools[POOL_DIRECTORIES].by_rank;
-    const uint64_t key_bytes = budget->pools[POOL_PROBATION].bytes + budget->pools[POOL_KEYS].bytes;
-    const uint64_t keyless_bytes = directories->count > 0 ? budget->keyless_bytes : 0;
-    const uint64_t excess_bytes =
-        keyless_bytes - MIN(keyless_bytes, size_bytes / DIRECTORY_ALLOWANCE_DIVISOR);
+    const bool has_any = budget->pools[POOL_DIRECTORIES].by_rank.count > 0;
+    const uint64_t keyless_bytes = has_any ? budget->keyless_bytes : 0;
 
-    if (budget_usage(budget) + bytes > size_bytes + key_bytes + excess_bytes)
-        return false;
-    if (excess_bytes > 0)
-        evict_directory_or_free(store, heap_node(directories, 0));
+    return keyless_bytes - MIN(keyless_bytes, size_bytes / DIRECTORY_ALLOWANCE_DIVISOR);
+}
+
+uint64_t evict_available_bytes(const struct budget *budget, uint64_t size_bytes)
+{
+    return budget->pools[POOL_PROBATION].bytes + budget->pools[POOL_KEYS].bytes +
+           excess_of_directories(budget, size_bytes);
+}
+
+void evict_victim(struct store *store, struct budget *budget, uint64_t size_bytes)
+{
+    if (excess_of_directories(budget, size_bytes) > 0)
+        evict_directory_or_free(store, heap_node(&budget->pools[POOL_DIRECTORIES].by_rank, 0));
     else
         evict_or_free(store, budget->policy->pick(store, budget));
 
@@ -113,6 +120,13 @@ bool evict_live(struct store *store, struct budget *budget, uint64_t size_bytes,
         while (policy_adopt_next(store))
             continue;
     }
+}
+
+bool evict_live(struct store *store, struct budget *budget, uint64_t size_bytes, uint64_t bytes)
+{
+    if (budget_usage(budget) + bytes > size_bytes + evict_available_bytes(budget, size_bytes))
+        return false;
+    evict_victim(store, budget, size_bytes);
     return true;
 }
 
@@ -132,7 +146,7 @@ bool evict_allowed(const struct budget *budget, uint64_t file_bytes)
  * Until its nodes are in their groups, a budget could take half a unit, or a key that is about to
  * be another's. The caller starts again afterwards, since its own nodes may have changed groups.
  */
-static int help_to_change(struct store *store, const struct budget *budget)
+int evict_help_to_change(struct store *store, const struct budget *budget)
 {
     int result = 1;
 
@@ -141,14 +155,14 @@ static int help_to_change(struct store *store, const struct budget *budget)
     return result < 0 ? result : -EAGAIN;
 }
 
-int evict_make_room(struct store *store, struct budget *budget, uint64_t bytes, bool may_evict)
+static int fit_size(struct store *store, struct budget *budget, uint64_t bytes, bool may_evict)
 {
     budget = budget_payer(budget);
 
     /* The mount's limit is read each time, since it gains the room of a budget that has expired. */
     while (budget_usage(budget) + bytes > budget_limit(budget)) {
         if (budget_is_changing(store, budget))
-            return help_to_change(store, budget);
+            return evict_help_to_change(store, budget);
         if (turn_is_over(store))
             return -EAGAIN;
         if (!evict_dead(store, budget) &&
@@ -158,4 +172,17 @@ int evict_make_room(struct store *store, struct budget *budget, uint64_t bytes, 
         }
     }
     return 0;
+}
+
+int evict_make_mixed_room(struct store *store, struct budget *budget, uint64_t bytes,
+                          uint64_t memory_bytes, bool may_evict)
+{
+    const int error = fit_size(store, budget, bytes, may_evict);
+
+    return error || !store->disk ? error : disk_fit_memory(store, memory_bytes);
+}
+
+int evict_make_room(struct store *store, struct budget *budget, uint64_t bytes, bool may_evict)
+{
+    return evict_make_mixed_room(store, budget, bytes, bytes, may_evict);
 }

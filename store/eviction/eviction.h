@@ -222,6 +222,10 @@ int budget_import(struct store *store, struct node *directory, uint64_t size_byt
  */
 int evict_make_room(struct store *store, struct budget *budget, uint64_t bytes, bool may_evict);
 
+/* The same where only `memory_bytes` count against memory=, which otherwise all the bytes do. */
+int evict_make_mixed_room(struct store *store, struct budget *budget, uint64_t bytes,
+                          uint64_t memory_bytes, bool may_evict);
+
 /* Whether keys may be evicted for one file that would grow to this size. */
 bool evict_allowed(const struct budget *budget, uint64_t file_bytes);
 
@@ -242,6 +246,22 @@ int evict_towards(struct store *store, struct budget *budget, uint64_t size_byte
 
 /* Frees the first of the nodes that wait to be forgotten, if there are too many. */
 void evict_surplus_orphans(struct store *store, struct budget *budget);
+
+/* anywhere.c */
+
+enum scarcity {
+    SHORT_OF_MEMORY,
+    SHORT_OF_DISK,
+};
+
+/* As evict_dead, in any budget. */
+bool evict_dead_anywhere(struct store *store);
+
+/*
+ * Evicts one victim from the budget that uses the most of what is scarce, and has any. Returns 0,
+ * -ENOSPC if none has, or -EAGAIN or -ENOMEM as evict_make_room does.
+ */
+int evict_live_anywhere(struct store *store, enum scarcity scarcity, uint64_t limit_bytes);
 
 /* pool.c */
 

@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "common/util.h"
+#include "store/disk/disk.h"
 #include "store/eviction/eviction.h"
 #include "store/file/shortfall.h"
 #include "store/state.h"
@@ -34,10 +35,15 @@ void file_announce(struct store *store, struct node *node)
 
 static_assert(STORE_LARGEST_READ <= VALUE_LARGEST_READ, "a read is one call of value_read");
 
-void store_read(const struct node *node, uint64_t offset, size_t length, store_reader *take,
-                void *context)
+int store_read(const struct node *node, uint64_t offset, size_t length, store_reader *take,
+               void *context)
 {
+    struct backing *backing = value_backing(&node->value);
+
+    if (backing)
+        return disk_read_now(backing, offset, length, take, context);
     value_read(&node->value, offset, length, take, context);
+    return 0;
 }
 
 uint64_t store_seek(const struct node *node, uint64_t offset, bool hole)
@@ -52,6 +58,8 @@ static void put_value(struct store *store, struct node *node, struct value value
 
     node->value = value;
     value_mark_all_dirty(&node->value);
+    if (value_backing(&value))
+        value_backing(&value)->owner_id = node->id;
     node_recharge(store, node, old_cost);
     file_note_modified(store, node);
     node_reindex_or_free(store, node);
@@ -72,8 +80,12 @@ void store_swap_values(struct store *store, struct node *first, struct node *sec
 
 void file_free_value(struct store *store, struct node *node)
 {
-    const uint64_t freeing_ns = value_data_cost(&node->value) / BYTES_FREED_PER_NS;
+    struct backing *backing = value_backing(&node->value);
+    const uint64_t freeing_ns = backing ? 0 : value_data_cost(&node->value) / BYTES_FREED_PER_NS;
 
+    /* Nobody will miss a key that the store removed, so its file need not wait for a commit. */
+    if (backing && node->died)
+        backing_condemn(backing);
     shortfall_clear(store, node);
     turn_spend(store, (int64_t)MIN(freeing_ns, MOST_VALUE_NS));
     value_discard(&node->value, &store->files.discards);

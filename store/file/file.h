@@ -13,8 +13,8 @@ struct files {
 };
 
 /*
- * Sets the size of a file that is open or held. Growing returns -ENOMEM or an error of
- * evict_make_room, and shrinking a long file may return -EAGAIN. A size of 0 cannot fail.
+ * Sets the size of a file that is open or held. Growing has the errors of a write, and shrinking
+ * may return -EAGAIN or -ENOMEM. A size of 0 cannot fail.
  */
 int file_truncate(struct store *store, struct node *node, uint64_t size);
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "common/util.h"
+#include "store/disk/disk.h"
 #include "store/eviction/eviction.h"
 #include "store/file/file.h"
 #include "store/file/shortfall.h"
@@ -27,14 +28,36 @@ static int free_tail(struct store *store, struct node *node, uint64_t start, uin
             return -EAGAIN;
         const uint64_t old_cost = node_cost(node);
 
+        /* Only a value in memory takes steps, and shrinking that cannot fail. */
         if (shortens && tail < value_size(&node->value))
-            (void)value_truncate(&node->value, tail); /* Shrinking cannot fail. */
+            (void)value_truncate(&node->value, tail);
         else
-            value_punch(&node->value, tail, end);
+            (void)value_punch(&node->value, tail, end);
         node_recharge(store, node, old_cost);
         note_change(store, node, CHANGE_VALUE);
         turn_spend(store, STEP_NS);
     }
+    return 0;
+}
+
+/* Growing leaves a hole, which under disk= only a value in a file can have. */
+static int prepare_growth(struct store *store, struct node *node, uint64_t size)
+{
+    struct value *value = &node->value;
+
+    if (!store->disk)
+        return evict_make_room(store, budget_of(store, node), value_truncate_growth(value, size),
+                               true);
+    const int error =
+        write_make_backed_room(store, node, size, value_backed_growth(value, 0, 0), true);
+    if (error)
+        return error;
+
+    const uint64_t old_cost = node_cost(node);
+    if (!value_back(value, disk_backings(store), node->id))
+        return -ENOMEM;
+    node_recharge(store, node, old_cost);
+    note_change(store, node, CHANGE_VALUE);
     return 0;
 }
 
@@ -44,8 +67,7 @@ int file_truncate(struct store *store, struct node *node, uint64_t size)
     int error = 0;
 
     if (grows)
-        error = evict_make_room(store, budget_of(store, node),
-                                value_truncate_growth(&node->value, size), true);
+        error = prepare_growth(store, node, size);
     else if (size > 0)
         error = free_tail(store, node, size, UINT64_MAX, true);
     if (error)
@@ -76,24 +98,29 @@ static int reserve(struct store *store, struct node *node, uint64_t start, uint6
         if (turn_is_over(store))
             return -EAGAIN;
         const uint64_t offset = start + *done;
-        const uint64_t step = MIN(length - *done, STEP_BYTES - offset % VALUE_WINDOW);
+        /* For a value in a file it is only bookkeeping, which is quick at any length. */
+        const uint64_t step =
+            store->disk ? length - *done : MIN(length - *done, STEP_BYTES - offset % VALUE_WINDOW);
 
         if (write_range(store, node, NULL, offset, step) < step)
             return -ENOMEM;
         *done += step;
-        turn_spend(store, STEP_NS);
+        turn_spend(store, store->disk ? 0 : STEP_NS);
     }
     return 0;
 }
 
 static int punch(struct store *store, struct node *node, uint64_t start, uint64_t end)
 {
+    if (store->disk && !disk_can_punch(store->disk))
+        return -EOPNOTSUPP;
     const int error = free_tail(store, node, start, end, false);
     if (error)
         return error;
 
     const uint64_t old_cost = node_cost(node);
-    value_punch(&node->value, start, end);
+    if (!value_punch(&node->value, start, end))
+        return -ENOMEM;
     node_recharge(store, node, old_cost);
     return 0;
 }
@@ -125,9 +152,9 @@ int store_allocate(struct store *store, struct node *node, store_handle handle, 
 
     if (!punches)
         shortfall_note_growth(store, node);
-    if (mode == 0 && end > value_size(&node->value))
-        /* This cannot fail, because the range is allocated. */
-        (void)file_truncate(store, node, end);
+    if (mode == 0 && end > value_size(&node->value) &&
+        (error = file_truncate(store, node, end)) != 0)
+        return error;
     file_note_modified(store, node);
     node_reindex_or_free(store, node);
     return 0;

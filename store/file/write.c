@@ -5,12 +5,16 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "store/disk/disk.h"
 #include "store/eviction/eviction.h"
 #include "store/file/file.h"
 #include "store/file/shortfall.h"
 #include "store/state.h"
 #include "store/tree/tree.h"
 #include "store/value/value.h"
+
+/* The memory that one change to a value in a file may take, for its backing and its blocks. */
+#define BACKED_CHANGE_BYTES 256
 
 int write_check_range(off_t offset, uint64_t length)
 {
@@ -19,20 +23,45 @@ int write_check_range(off_t offset, uint64_t length)
     return length > (uint64_t)(INT64_MAX - offset) ? -EFBIG : 0;
 }
 
+bool write_is_backed(const struct store *store, const struct node *node, const char *data,
+                     uint64_t offset, uint64_t length)
+{
+    return store->disk && value_needs_backing(&node->value, offset, data, length);
+}
+
+int write_make_backed_room(struct store *store, struct node *node, uint64_t end, uint64_t growth,
+                           bool may_evict)
+{
+    const uint64_t memory_bytes =
+        growth > 0 || !value_backing(&node->value) ? BACKED_CHANGE_BYTES : 0;
+    int error = disk_admit(store, node, end);
+
+    if (!error)
+        error =
+            evict_make_mixed_room(store, budget_of(store, node), growth, memory_bytes, may_evict);
+    return error ? error : disk_fit_growth(store, node, growth);
+}
+
 int write_make_room(struct store *store, struct node *node, const char *data, uint64_t offset,
                     uint64_t length)
 {
     const struct value *value = &node->value;
     struct budget *budget = budget_of(store, node);
+    const bool is_backed = write_is_backed(store, node, data, offset, length);
+    uint64_t growth = length;
 
     /* A range longer than the whole budget can never fit, so its exact growth is not worked out. */
-    const uint64_t growth =
-        length > budget_limit(budget) ? length : value_write_growth(value, offset, data, length);
+    if (length <= budget_limit(budget))
+        growth = is_backed ? value_backed_growth(value, offset, length)
+                           : value_write_growth(value, offset, data, length);
     const uint64_t data_bytes =
         MIN(value_cost(value) + growth, MAX(value_size(value), offset + length));
+    const bool may_evict = evict_allowed(budget, data_bytes);
 
     store_hold(store, node);
-    const int error = evict_make_room(store, budget, growth, evict_allowed(budget, data_bytes));
+    const int error = is_backed
+                          ? write_make_backed_room(store, node, offset + length, growth, may_evict)
+                          : evict_make_room(store, budget, growth, may_evict);
     store_unhold(store, node);
     return error;
 }
@@ -40,9 +69,14 @@ int write_make_room(struct store *store, struct node *node, const char *data, ui
 uint64_t write_range(struct store *store, struct node *node, const char *data, uint64_t offset,
                      uint64_t length)
 {
-    if (store->listener.writing)
-        store->listener.writing(store->listener.context, &node->value, offset, length);
     const uint64_t old_cost = node_cost(node);
+
+    if (write_is_backed(store, node, data, offset, length)) {
+        if (!value_back(&node->value, disk_backings(store), node->id))
+            return 0;
+    } else if (store->listener.writing) {
+        store->listener.writing(store->listener.context, &node->value, offset, length);
+    }
     const uint64_t done = value_write(&node->value, offset, data, length);
     node_recharge(store, node, old_cost);
     note_change(store, node, CHANGE_VALUE);

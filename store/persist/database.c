@@ -37,7 +37,10 @@ const char *persist_explain(int error)
     case STILL_SAVING:
         return "the last mount is still saving it after 30 s; try again";
     case TOO_LARGE:
-        return "it does not fit, even with all evicted that the policy allows; raise size=";
+        return "it does not fit, even with all evicted that the policy allows; raise size=, or "
+               "under disk= perhaps memory=";
+    case MISPLACED:
+        return "persist= and disk= cannot use each other's databases; mount it as it was made";
     case OVERCOMMITTED:
         return "its directories' budgets leave under 64K of the size; raise size=";
     case MOVED:

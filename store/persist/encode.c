@@ -1,5 +1,7 @@
 #include "store/persist/encode.h"
 
+#include <endian.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/text/parse.h"
@@ -8,6 +10,7 @@
 #include "store/persist/group.h"
 #include "store/persist/ledger.h"
 #include "store/transfer.h"
+#include "store/value/backing.h"
 #include "store/value/chunks.h"
 #include "store/value/value.h"
 
@@ -52,7 +55,8 @@ struct policy_state decode_policy_state(const int64_t numbers[static 4])
 
 static bool has_chunks(const struct value *value)
 {
-    return value && (value_tracks_chunks(value) || value_size(value) > MOST_INLINE_BYTES);
+    return value && !value_backing(value) &&
+           (value_tracks_chunks(value) || value_size(value) > MOST_INLINE_BYTES);
 }
 
 unsigned encode_rows_of(const struct node *node)
@@ -152,6 +156,46 @@ static void add_row_with_value(void *context, const struct chunk *chunk)
     batch_add(pending->batch, PUT_NODE, &pending->row);
 }
 
+/*
+ * The row of a value in a file has, for its data, the runs of blocks that take disk. Most files
+ * have just those that their size calls for, which is left unsaid.
+ */
+static void add_row_with_backing(struct pending_row *pending, const struct backing *backing)
+{
+    const struct blocks *blocks = &backing->blocks;
+    const bool is_dense = !blocks->runs && blocks->bytes == block_end(backing->size);
+    const size_t count = is_dense ? 0 : MAX(blocks_run_count(blocks), 1);
+    struct range *runs = count ? malloc(count * sizeof *runs) : NULL;
+
+    if (count && !runs) {
+        pending->batch->has_failed = true;
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct range run = blocks_run(blocks, i);
+        runs[i] = (struct range){htole64(run.start), htole64(run.end)};
+    }
+    pending->row.numbers[NODE_FILE] = (int64_t)backing->file_id;
+    pending->row.blobs[BLOB_DATA] = (struct blob){(const char *)runs, count * sizeof *runs};
+    batch_add(pending->batch, PUT_NODE, &pending->row);
+    free(runs);
+}
+
+bool decode_run(const struct row *row, size_t index, struct range *run)
+{
+    const struct blob *data = &row->blobs[BLOB_DATA];
+
+    if (data->length == 0) {
+        *run = (struct range){0, (uint64_t)row->numbers[NODE_SIZE]};
+        return index == 0;
+    }
+    if (index >= data->length / sizeof *run)
+        return false;
+    memcpy(run, data->data + index * sizeof *run, sizeof *run);
+    *run = (struct range){le64toh(run->start), le64toh(run->end)};
+    return true;
+}
+
 void encode_node(const struct ledger *ledger, const struct node *node, unsigned rows,
                  struct batch *batch)
 {
@@ -167,6 +211,10 @@ void encode_node(const struct ledger *ledger, const struct node *node, unsigned 
     pending.row.blobs[BLOB_DATA] = encode_group(ledger, node, group);
     numbers[NODE_PARENT] = parent_slot;
     numbers[NODE_PARTS] = encode_lists(node, rows & ROWS_LISTS ? batch : NULL);
+    if (value && value_backing(value)) {
+        add_row_with_backing(&pending, value_backing(value));
+        return;
+    }
     if (value && !has_chunks(value)) {
         value_read_whole(value, add_row_with_value, &pending);
         return;

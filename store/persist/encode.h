@@ -15,6 +15,9 @@ void encode_node(const struct ledger *ledger, const struct node *node, unsigned 
 void encode_chunk(uint32_t slot, const struct chunk *chunk, struct batch *batch);
 struct node_image decode_node(const struct ledger *ledger, const struct row *row);
 
+/* For the row of a value in a file: gives one run of its blocks, or false past the last. */
+bool decode_run(const struct row *row, size_t index, struct range *run);
+
 /* Fills in the mount's row, apart from the root's options. */
 void encode_mount(const struct ledger *ledger, struct row *row);
 

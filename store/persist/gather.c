@@ -8,6 +8,7 @@
 #include "store/persist/ledger.h"
 #include "store/persist/persist.h"
 #include "store/transfer.h"
+#include "store/value/backing.h"
 #include "store/value/chunks.h"
 #include "store/value/value.h"
 
@@ -116,6 +117,8 @@ static bool save_node(struct ledger *ledger, const struct node *node, struct bat
     if (state->stored & state->dirty & ROWS_LISTS)
         drop_lists(batch, slot);
     encode_node(ledger, node, state->dirty, batch);
+    if (value && value_backing(value) && !backing_note_saved(value_backing(value)))
+        batch->has_failed = true;
 
     ledger_set_stored(ledger, slot, needed);
     ledger_set_dirty(ledger, slot, 0);

@@ -15,6 +15,7 @@
 #define STILL_SAVING  (-ETIMEDOUT)
 #define TOO_LARGE     IMPORT_TOO_LARGE
 #define OVERCOMMITTED IMPORT_OVERCOMMITTED
+#define MISPLACED     IMPORT_MISPLACED
 #define MOVED         (-EIDRM)
 
 /* What a mount found in the log. */
@@ -50,7 +51,7 @@ struct persist {
     bool has_leftovers;          /* Something has been written since the last persist_wipe. */
     uint64_t file_bytes;         /* These two are as the last wipe left them. */
     uint64_t spare_bytes;        /* on the disk */
-    uint64_t freed_at_repacking; /* store_freed_bytes when a round last started afresh */
+    uint64_t freed_at_repacking; /* store_freed_memory when a round last started afresh */
     struct row mount;            /* as it will next be saved */
 
     struct sweep sweep;

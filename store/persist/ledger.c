@@ -54,6 +54,7 @@
 #include "store/persist/encode.h"
 #include "store/persist/persist.h"
 #include "store/transfer.h"
+#include "store/value/backing.h"
 #include "store/value/chunks.h"
 #include "store/value/value.h"
 
@@ -176,7 +177,10 @@ void ledger_drop_old_value(struct ledger *ledger, uint32_t slot)
 /* Whether the node's rows are few enough to copy while a request waits. */
 static bool is_small(const struct node *node)
 {
-    return !value_tracks_chunks(export_value(node)) && export_lists_cost(node) < VALUE_WINDOW / 8;
+    const struct value *value = export_value(node);
+
+    return !value_tracks_chunks(value) && !value_backing(value) &&
+           export_lists_cost(node) < VALUE_WINDOW / 8;
 }
 
 /*
@@ -215,7 +219,7 @@ static void note_parts(struct ledger *ledger, const struct node *node, enum chan
 
     if ((change == CHANGE_VALUE || change == CHANGE_BIRTH) && !(dirty & ROWS_CHUNKS)) {
         add_dirty(ledger, slot, ROWS_CHUNKS);
-        if (change == CHANGE_VALUE)
+        if (change == CHANGE_VALUE && !value_backing(export_value(node)))
             ledger->owed_bytes += MIN(node_size(node), VALUE_WINDOW);
     }
     if ((change == CHANGE_NAMES || change == CHANGE_ATTRIBUTES) && !(dirty & ROWS_LISTS)) {

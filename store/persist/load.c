@@ -195,10 +195,23 @@ static int take_unit(struct load *load, const struct row *row)
     return result > 0 ? 0 : result;
 }
 
+static int take_value(struct load *load, const struct row *row, uint64_t size)
+{
+    const struct blob *data = &row->blobs[BLOB_DATA];
+    const uint64_t file_id = (uint64_t)row->numbers[NODE_FILE];
+    struct range run;
+
+    if (!file_id)
+        return import_value(&load->import, load->node, size, data->data, data->length);
+    int error = import_file(&load->import, load->node, size, file_id);
+    for (size_t i = 0; !error && decode_run(row, i, &run); i++)
+        error = import_blocks(&load->import, load->node, run);
+    return error;
+}
+
 static int take_key(struct load *load, const struct row *row)
 {
     const struct node_image image = decode_node(load->ledger, row);
-    const struct blob *data = &row->blobs[BLOB_DATA];
 
     if (S_ISDIR(image.mode))
         return 0;
@@ -209,7 +222,7 @@ static int take_key(struct load *load, const struct row *row)
     if (!error)
         error = take_parts(load, row);
     if (!error && export_value(load->node))
-        error = import_value(&load->import, load->node, image.size, data->data, data->length);
+        error = take_value(load, row, image.size);
     if (error)
         return error;
 

@@ -28,8 +28,8 @@
 /* Whether the next round should empty the tables, and write all that is live again. */
 static bool should_start_afresh(const struct persist *persist, const struct store *store)
 {
-    const struct counters counters = store_report(store);
-    const uint64_t row_bytes = counters.used_bytes - counters.keys * MEMORY_OVERHEAD;
+    const uint64_t row_bytes =
+        store_memory_bytes(store) - store_report(store).keys * MEMORY_OVERHEAD;
 
     if (persist->file_bytes <= 2 * row_bytes)
         return false;
@@ -45,7 +45,7 @@ static bool should_start_afresh(const struct persist *persist, const struct stor
      */
     return persist->file_bytes > 2 * row_bytes + REPACKING_SLACK &&
            persist->spare_bytes > 2 * persist->file_bytes && !ledger_of(store)->queued &&
-           store_freed_bytes(store) - persist->freed_at_repacking > persist->file_bytes / 4;
+           store_freed_memory(store) - persist->freed_at_repacking > persist->file_bytes / 4;
 }
 
 static void look_after_watched(struct persist *persist, struct ledger *ledger, uint32_t slot)
@@ -93,7 +93,7 @@ void persist_begin_sweep(struct persist *persist, struct store *store, uint64_t 
 
     persist->starts_afresh = should_start_afresh(persist, store);
     if (persist->starts_afresh)
-        persist->freed_at_repacking = store_freed_bytes(store);
+        persist->freed_at_repacking = store_freed_memory(store);
     persist->sweep = (struct sweep){
         .visit = look_after,
         .slot = persist->uses_resume_slot,

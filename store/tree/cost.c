@@ -1,7 +1,11 @@
-/* What a node costs against the size limit: the allocator's size class for each of its parts. */
+/*
+ * What a node costs against the size limit: the allocator's size class for each of its parts, and
+ * the blocks of a value that is in a file. What is in memory stands for its rows in the index too.
+ */
 #include <assert.h>
 
 #include "common/allocator.h"
+#include "store/disk/disk.h"
 #include "store/eviction/eviction.h"
 #include "store/state.h"
 #include "store/tree/inner.h"
@@ -43,9 +47,23 @@ void node_charge(struct store *store, const struct node *node, int64_t bytes)
         return;
     budget_charge(store, budget_of(store, node), bytes);
     unit_charge(store, node, bytes);
+    store->charged_bytes += (uint64_t)bytes;
 }
 
 void node_recharge(struct store *store, const struct node *node, uint64_t old_cost)
 {
     node_charge(store, node, (int64_t)(node_cost(node) - old_cost));
+}
+
+uint64_t store_memory_bytes(const struct store *store)
+{
+    if (!store->disk)
+        return store->charged_bytes;
+    const struct backings *backings = disk_backings(store);
+    return store->charged_bytes - backings->block_bytes + backings->memory_bytes;
+}
+
+uint64_t store_freed_memory(const struct store *store)
+{
+    return store_freed_bytes(store) - (store->disk ? disk_backings(store)->freed_bytes : 0);
 }

@@ -37,7 +37,7 @@ static int prepare_arrival(struct store *store, struct node *node, const struct 
     const bool may_evict =
         budget == budget_of(store, node) || evict_allowed(budget, node_size(node));
 
-    error = bytes ? evict_make_room(store, budget, bytes, may_evict) : 0;
+    error = bytes ? evict_make_mixed_room(store, budget, bytes, other_bytes, may_evict) : 0;
     if (error)
         return error;
     return groups_prepare(store, node, parent);

@@ -22,6 +22,7 @@ enum removal {
     EXPIRED_ACTIVE,
     EVICTED,
     CUT_OFF,   /* Its fill ran out of room. */
+    LOST,      /* The file with its bytes is missing or damaged. */
     ABANDONED, /* It was closed in a staging directory. */
 };
 

@@ -8,6 +8,8 @@
 
 size_t value_chunk_count(const struct value *value)
 {
+    if (value_backing(value))
+        return 0;
     return value->has_table ? value->table->count : value->size > 0;
 }
 
@@ -31,7 +33,7 @@ bool value_tracks_chunks(const struct value *value)
 
 void value_read_whole(const struct value *value, chunk_reader *take, void *context)
 {
-    assert(!value->has_table);
+    assert(!value->has_table && !value_backing(value));
     take(context, &(struct chunk){.length = value->size, .data = value->data});
 }
 

@@ -4,7 +4,7 @@
  *
  * A small value is at most one chunk, and is copied whole. A larger or sparse one tracks its
  * chunks: a write makes a chunk dirty, taking it makes it clean, and removing one makes the next
- * dirty.
+ * dirty. A value with a backing has no chunks, and does not track any.
  */
 #pragma once
 

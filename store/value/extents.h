@@ -12,11 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Bytes from `start` up to, but not including, `end`. */
-struct range {
-    uint64_t start;
-    uint64_t end;
-};
+#include "store/value/range.h"
 
 struct extent {
     RB_ENTRY(extent) branches;

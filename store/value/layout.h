@@ -5,9 +5,12 @@
  * `table`: it is cut into windows, and each window that was written to has one extent, from its
  * first written byte to its last. So growth never copies more than a window, and holes cost
  * nothing.
+ *
+ * A value in a file has neither. The pointer is then to its backing, and has its lowest bit set.
  */
 #pragma once
 
+#include "store/value/backing.h"
 #include "store/value/extents.h"
 #include "store/value/value.h"
 
@@ -27,6 +30,17 @@ static inline uint64_t window_of(uint64_t offset)
 static inline void set_size(struct value *value, uint64_t size)
 {
     value->size = size & INT64_MAX;
+}
+
+/*
+ * Whether the value can still be one allocation after this write. That has no room for a hole, nor
+ * for a reservation past the size.
+ */
+static inline bool stays_small(const struct value *value, uint64_t offset, const char *data,
+                               uint64_t length)
+{
+    return !value->has_table && offset <= value->size &&
+           offset + length <= (data ? VALUE_WINDOW : value_size(value));
 }
 
 /* A run of stored bytes. It lets readers treat a small value as a table of one extent. */

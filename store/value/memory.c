@@ -14,7 +14,10 @@
 
 void value_discard(struct value *value, struct discards *discards)
 {
-    if (value->has_table || (value->size >= LEAST_DISCARDED_BYTES && value_ensure_table(value)))
+    if (value_backing(value))
+        backing_discard(value_backing(value));
+    else if (value->has_table ||
+             (value->size >= LEAST_DISCARDED_BYTES && value_ensure_table(value)))
         LL_PREPEND2(discards->tables, value->table, next_discarded);
     else
         free_wiped(value->data);
@@ -48,6 +51,10 @@ bool discards_wipe_next(struct discards *discards)
 
 bool value_relocate(struct value *value, uint64_t *offset)
 {
+    if (value_backing(value)) {
+        backing_relocate(value);
+        return true;
+    }
     if (!value->has_table) {
         value->data = relocated(value->data, (size_t)value->size);
         return true;

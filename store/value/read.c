@@ -34,7 +34,7 @@ void value_read(const struct value *value, uint64_t offset, size_t length, value
     const char *data;
     int count = 0;
 
-    assert(length <= VALUE_LARGEST_READ);
+    assert(length <= VALUE_LARGEST_READ && !value_backing(value));
     for (size_t done = 0, part; (part = read_part(value, offset + done, length - done, &data)) > 0;
          done += part)
         parts[count++] = (struct iovec){(void *)data, part};
@@ -43,7 +43,14 @@ void value_read(const struct value *value, uint64_t offset, size_t length, value
 
 bool value_has_shown_holes(const struct value *value)
 {
+    if (value_backing(value))
+        return value_backing(value)->has_shown_holes;
     return value->has_table && value->table->has_shown_holes;
+}
+
+bool value_is_lost(const struct value *value)
+{
+    return value_backing(value) && value_backing(value)->is_lost;
 }
 
 static struct span span_after(const struct span *span)
@@ -53,8 +60,11 @@ static struct span span_after(const struct span *span)
 
 uint64_t value_seek(const struct value *value, uint64_t offset, bool hole)
 {
-    struct span span = first_ending_after(value, offset);
+    const struct backing *backing = value_backing(value);
+    if (backing)
+        return MIN(blocks_seek(&backing->blocks, offset, hole), backing->size);
 
+    struct span span = first_ending_after(value, offset);
     if (!hole)
         offset = MAX(offset, span.range.start);
     for (; hole && offset < value->size && span.range.start <= offset; span = span_after(&span))

@@ -38,12 +38,14 @@ static void cut_extent(struct extent *extent, struct range hole)
     extent->data = shrunk(extent->data, length, before + after);
 }
 
-void value_punch(struct value *value, uint64_t start, uint64_t end)
+bool value_punch(struct value *value, uint64_t start, uint64_t end)
 {
+    if (value_backing(value))
+        return backing_punch(value_backing(value), (struct range){start, end});
     if (!value->has_table) {
         if (start < value->size)
             memset(value->data + start, 0, (size_t)(MIN(end, value_size(value)) - start));
-        return;
+        return true;
     }
 
     struct extent_table *table = value->table;
@@ -63,6 +65,7 @@ void value_punch(struct value *value, uint64_t start, uint64_t end)
         if (next) /* Its gap has grown, which is how a copy learns that this chunk has gone. */
             extents_mark_dirty(table, next);
     }
+    return true;
 }
 
 uint64_t value_truncate_growth(const struct value *value, uint64_t size)
@@ -72,13 +75,16 @@ uint64_t value_truncate_growth(const struct value *value, uint64_t size)
 
 bool value_truncate(struct value *value, uint64_t size)
 {
-    if (size > value->size) { /* This keeps what fallocate reserved past the end. */
+    if (value_backing(value)) {
+        if (!backing_resize(value_backing(value), size))
+            return false;
+    } else if (size > value->size) { /* This keeps what fallocate reserved past the end. */
         if (!value_ensure_table(value))
             return false;
     } else if (!value->has_table) {
         value->data = shrunk(value->data, value->size, (size_t)size);
     } else {
-        value_punch(value, size, UINT64_MAX);
+        (void)value_punch(value, size, UINT64_MAX);
         if (size == 0) {
             free(value->table);
             *value = (struct value){0};

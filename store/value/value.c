@@ -15,6 +15,10 @@ uint64_t value_table_cost(uint64_t count)
 
 uint64_t value_data_cost(const struct value *value)
 {
+    const struct backing *backing = value_backing(value);
+
+    if (backing)
+        return backing->blocks.bytes;
     return value->has_table ? value->table->data_cost : allocation_cost(value->size);
 }
 

@@ -3,7 +3,8 @@
  * knows nothing of nodes, budgets or persistence.
  *
  * It is opaque: the struct is declared here only so that a node can embed it, and its bytes are
- * shown only to a callback, for the length of that call. chunks.h is for keeping a copy of one.
+ * shown only to a callback, for the length of that call. chunks.h is for keeping a copy of one,
+ * and backing.h for one that lies in a file on a disk, whose cost is the disk that it takes.
  */
 #pragma once
 
@@ -24,6 +25,7 @@ struct value {
     union {
         char *data;
         struct extent_table *table;
+        uintptr_t tagged_backing;
     };
 };
 
@@ -41,12 +43,18 @@ uint64_t value_data_cost(const struct value *value);
 /* Is given the bytes of a read, in parts that are good only until it returns. */
 typedef void value_reader(void *context, const struct iovec *parts, int count);
 
-/* Calls `take` once, with as much of the range as there is, up to VALUE_LARGEST_READ bytes. */
+/*
+ * Calls `take` once, with as much of the range as there is, up to VALUE_LARGEST_READ bytes. The
+ * value must be in memory.
+ */
 void value_read(const struct value *value, uint64_t offset, size_t length, value_reader *take,
                 void *context);
 
-/* Whether value_read has ever given part of a hole. */
+/* Whether a read has ever given part of a hole. */
 bool value_has_shown_holes(const struct value *value);
+
+/* Whether it is in a file, and that is missing or damaged. */
+bool value_is_lost(const struct value *value);
 
 /* The first offset from `offset` on that is in a hole (or in data), or else the size. */
 uint64_t value_seek(const struct value *value, uint64_t offset, bool hole);
@@ -59,20 +67,23 @@ uint64_t value_seek(const struct value *value, uint64_t offset, bool hole);
  */
 uint64_t value_write(struct value *value, uint64_t offset, const char *data, uint64_t length);
 
-/* By how much the cost would grow with the same call of value_write. */
+/* By how much the cost of a value in memory would grow with the same call of value_write. */
 uint64_t value_write_growth(const struct value *value, uint64_t offset, const char *data,
                             uint64_t length);
 
 /* truncate.c */
 
-/* Sets the size. Zero frees everything. Only growing can run out of memory, and return false. */
+/* Sets the size. Returns false if memory ran out, which shrinking a value in memory never does. */
 bool value_truncate(struct value *value, uint64_t size);
 
 /* By how much the cost would grow with the same call of value_truncate. */
 uint64_t value_truncate_growth(const struct value *value, uint64_t size);
 
-/* Zeroes the bytes from `start` up to `end`, and frees what it can of them. The size stays. */
-void value_punch(struct value *value, uint64_t start, uint64_t end);
+/*
+ * Zeroes the bytes from `start` up to `end`, and frees what it can of them. The size stays. It
+ * fails as shrinking does.
+ */
+bool value_punch(struct value *value, uint64_t start, uint64_t end);
 
 /*
  * Helps to free a long range in steps, from its end. Returns the offset from which freeing up to

@@ -35,17 +35,6 @@ static uint64_t data_growth(const struct step *step)
     return allocation_cost(length_of(step->whole)) - allocation_cost(step->old_length);
 }
 
-/*
- * Whether the value can still be one allocation after this write. That has no room for a hole, nor
- * for a reservation past the size.
- */
-static bool stays_small(const struct value *value, uint64_t offset, const char *data,
-                        uint64_t length)
-{
-    return !value->has_table && offset <= value->size &&
-           offset + length <= (data ? VALUE_WINDOW : value_size(value));
-}
-
 uint64_t value_write_growth(const struct value *value, uint64_t offset, const char *data,
                             uint64_t length)
 {
@@ -119,8 +108,15 @@ static uint64_t write_small(struct value *value, uint64_t offset, const char *da
 
 uint64_t value_write(struct value *value, uint64_t offset, const char *data, uint64_t length)
 {
+    struct backing *backing = value_backing(value);
     uint64_t done = 0;
 
+    if (backing) {
+        if (length == 0 || !backing_write(backing, (struct range){offset, offset + length}, data))
+            return 0;
+        set_size(value, backing->size);
+        return length;
+    }
     if (length > 0 && stays_small(value, offset, data, length))
         return write_small(value, offset, data, length);
 

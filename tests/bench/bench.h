@@ -49,6 +49,7 @@ void section_memory(void);
 void section_hits(void);
 void section_remaking(void);
 void section_persist(void);
+void section_disk(void);
 void section_events(void);
 void section_scale(void);
 void section_stalls(void);
@@ -116,10 +117,12 @@ struct peer {
     enum kind kind;
     size_t size_bytes;
     const char *policy;
-    size_t directories; /* If not 0, the keys lie in so many, which the caller makes. */
-    bool expiring;      /* Every key is written with a TTL of a day. */
-    bool nested;        /* Keys lie two directories down. */
-    bool persists;      /* in $DISK, under its path */
+    size_t directories;  /* If not 0, the keys lie in so many, which the caller makes. */
+    bool expiring;       /* Every key is written with a TTL of a day. */
+    bool nested;         /* Keys lie two directories down. */
+    bool persists;       /* in $DISK, under its path */
+    bool on_disk;        /* Its files lie there: by disk=, below bindfs, or in place of tmpfs. */
+    size_t memory_bytes; /* for ttlfs there */
 
     char path[32]; /* its directory or socket */
     pid_t pid;

@@ -15,6 +15,7 @@ static const struct section {
     {"hits", section_hits},
     {"remaking", section_remaking},
     {"persist", section_persist},
+    {"disk", section_disk},
     {"stalls", section_stalls},
     {"groups", section_groups},
     /* These two come last because they share a mount, which the second uses up. */

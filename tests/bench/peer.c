@@ -11,11 +11,12 @@ const char *const kind_names[KINDS] = {"ttlfs", "Redis", "bindfs", "tmpfs"};
 
 static const char *const servers[KINDS] = {
     [TTLFS] = "exec ttlfs mount -f $path -o size=$size,policy=$policy${ttl:+,ttl=$ttl}"
-              "${disk:+,persist=\"$disk/db\"}",
+              "${disk:+,persist=\"$disk/db\"}${files:+,disk=\"$files\",memory=$memory}",
     [REDIS] = "exec \"$REDIS_SERVER\" --port 0 --unixsocket \"$PWD/$path\" --save '' "
               "${disk:+--dir \"$disk\" --appendonly yes --appendfsync everysec} "
               "--maxmemory $size --maxmemory-policy $policy >/dev/null",
-    [BINDFS] = "mkdir $path $path.data; exec bindfs -f --no-allow-other $path.data $path",
+    [BINDFS] =
+        "mkdir $path \"${files:=$path.data}\"; exec bindfs -f --no-allow-other \"$files\" $path",
 };
 
 /* A socket has appeared, or a mount. */
@@ -32,10 +33,14 @@ void peer_resume(struct peer *peer)
 {
     char command[512];
 
-    FORMAT(command, "path=%s size=%zu policy=%s ttl=%s disk=%s; ${disk:+mkdir -p \"$disk\"}; %s",
+    FORMAT(command,
+           "path=%s size=%zu memory=%zu policy=%s ttl=%s disk=%s files=%s; ${disk:+mkdir -p "
+           "\"$disk\"}; %s",
            peer->path, peer->size_bytes ? peer->size_bytes : AMPLE_BYTES,
+           peer->memory_bytes ? peer->memory_bytes : AMPLE_BYTES,
            peer->policy ? peer->policy : "allkeys-lru", peer->expiring ? "1d" : "",
-           peer->persists ? "$DISK/$path" : "", servers[peer->kind]);
+           peer->persists ? "$DISK/$path" : "", peer->on_disk ? "$DISK/$path" : "",
+           servers[peer->kind]);
     peer->pid = process_start(command);
     for (bool up = false; !up;) {
         up = is_up(peer);
@@ -52,6 +57,8 @@ void peer_start(struct peer *peer)
     FORMAT(peer->path, "%s-%u", kind_names[peer->kind], serial++);
     if (servers[peer->kind])
         peer_resume(peer);
+    else if (peer->on_disk)
+        process_run("mkdir \"$DISK/%s\"; ln -s \"$DISK/%s\" .", peer->path, peer->path);
     else
         CHECK(mkdir(peer->path, 0700) == 0);
     if (peer->nested)

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Runs the benchmark in a scratch directory, and leaves nothing behind but the chart.
 #
-#   SECTIONS       which to run, of: client shell run idle memory hits persist stalls events scale (default: all)
+#   SECTIONS       which to run, of: client shell run idle memory hits persist disk stalls events scale (default: all)
 #   QUICK=1        tiny counts, to see that the benchmark works
 #   REDIS_SERVER   the Redis or Valkey to run (default: redis-server)
 #   TRACES         a directory of NAME.txt or NAME.txt.xz, with a key's number on each line
 #   REQUESTS       how many of each trace to replay (default: 100000)
-#   DISK           a directory on a real disk, for the databases (default: /var/tmp)
+#   DISK           a directory on a real disk, with 12 GiB free (default: /var/tmp)
 #   CHART          where to draw the chart (default: build/bench.svg)
 set -euo pipefail
 shopt -s nullglob

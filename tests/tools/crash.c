@@ -2,6 +2,7 @@
  * crash work DIR RECORD SEED: changes keys until the mount dies, and notes how far it got.
  * crash check DIR RECORD: after the next mount, each worker's keys must be as they were after one
  * of its steps, no earlier than the last that it synced.
+ * crash check-disk DIR RECORD: the same for disk=, where a write in place can be ahead of the rest.
  */
 #include <sys/mman.h>
 
@@ -41,6 +42,7 @@ struct step {
     uint64_t version;
 };
 
+static bool is_on_disk;
 static struct record *records;
 static uint64_t words[MOST_WORDS + 1];
 
@@ -169,6 +171,37 @@ static struct key read_key(const char *path)
     return (struct key){words[0], words[count / 2]};
 }
 
+/* Whether the key is too large for its old value to stand in for it during a fill. */
+static bool is_large(struct key key)
+{
+    return words_in(key.version) * 8 > (is_on_disk ? 1024 : 65536);
+}
+
+static bool is_patch_from(const struct record *record, uint64_t first, uint64_t patch)
+{
+    for (uint64_t index = first; index < record->begun_steps; index++) {
+        const struct step step = step_number(record, index);
+        if (step.action == PATCH && step.version == patch)
+            return true;
+    }
+    return false;
+}
+
+static bool explains(const struct record *record, uint64_t done, const struct key *keys,
+                     const struct key *seen)
+{
+    for (size_t name = 0; name < NAMES; name++) {
+        if (keys[name].version != seen[name].version)
+            return false;
+    }
+    for (size_t name = 0; name < NAMES; name++) {
+        if (keys[name].patch != seen[name].patch &&
+            !(is_on_disk && is_large(keys[name]) && is_patch_from(record, done, seen[name].patch)))
+            return false;
+    }
+    return true;
+}
+
 /* Returns how many of the worker's steps were lost. */
 static uint64_t check(int worker)
 {
@@ -186,12 +219,12 @@ static uint64_t check(int worker)
         const struct step next = step_number(record, done);
         struct key in_fill[NAMES];
 
-        /* A key that was being filled may be gone, but only if it was too large to stand in. */
+        /* A key that was being filled may be gone, but only if it was large. */
         memcpy(in_fill, keys, sizeof keys);
-        if (next.action == FILL && words_in(keys[next.name].version) * 8 > 65536)
+        if (next.action == FILL && is_large(keys[next.name]))
             in_fill[next.name] = (struct key){0};
         if (done >= record->synced_steps &&
-            (memcmp(keys, seen, sizeof seen) == 0 || memcmp(in_fill, seen, sizeof seen) == 0))
+            (explains(record, done, keys, seen) || explains(record, done, in_fill, seen)))
             return record->begun_steps - done;
         apply(keys, next);
     }
@@ -218,8 +251,9 @@ static void prepare(uint64_t seed)
 
 int main(int argc, char **argv)
 {
-    if (!(argc == 5 && is(argv[1], "work")) && !(argc == 4 && is(argv[1], "check")))
-        errx(EXIT_FAILURE, "usage: crash work DIR RECORD SEED | crash check DIR RECORD");
+    is_on_disk = argc == 4 && is(argv[1], "check-disk");
+    if (!(argc == 5 && is(argv[1], "work")) && !(argc == 4 && is(argv[1], "check")) && !is_on_disk)
+        errx(EXIT_FAILURE, "usage: crash work DIR RECORD SEED | crash check[-disk] DIR RECORD");
     const int file = MUST(open(argv[3], O_RDWR | O_CREAT, 0600));
 
     MUST(ftruncate(file, WORKERS * sizeof *records));

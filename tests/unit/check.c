@@ -15,6 +15,7 @@ struct group_tally {
 };
 
 struct tally {
+    uint64_t charged_bytes;
     size_t nodes, dentries, dated_directories, building;
     struct group_tally *groups;
 };
@@ -220,7 +221,9 @@ static void check_node(const struct store *store, const struct node *node, struc
 
     tally->nodes++;
     budget->members++;
-    budget->used_bytes += node_cost(node) + (node->fixture ? 0 : store->surcharge_bytes);
+    const uint64_t bytes = node_cost(node) + (node->fixture ? 0 : store->surcharge_bytes);
+    budget->used_bytes += bytes;
+    tally->charged_bytes += bytes;
     budget->keyless_bytes += is_directory ? node->directory->keyless_bytes : 0;
     budget->keys += is_key;
     budget->keys_with_ttl += is_key && lifetime_own(store, node) != NEVER;
@@ -279,6 +282,7 @@ static void check_groups(const struct store *store, const struct tally *tally)
         building++;
 
     check_budget(&store->budget, &tally->groups[0], guests_bytes);
+    assert_int_equal(store->charged_bytes, tally->charged_bytes);
     assert_int_equal(store->budgets.count, budgets);
     assert_int_equal(store->budgets.reserved_bytes, reserved_bytes);
     assert_int_equal(budget_limit(&store->budget) + reserved_bytes, store->settings.size_bytes);

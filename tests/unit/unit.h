@@ -113,6 +113,7 @@ int test_model(void);
 int test_chaos(void);
 int test_faults(void);
 int test_persist(void);
+int test_disk(void);
 
 /* A test that uses the world. */
 #define WORLD_TEST(function) cmocka_unit_test_teardown(function, world_end)
