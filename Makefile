@@ -71,9 +71,9 @@ all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs $(MAN_PAGES)
 $(BUILD)/mount.ttlfs: $(DAEMON)
 	$(LINK) $(FUSE_LIBS) -ljemalloc -lsqlite3 -pthread -lm
 
-# Each shared library would add to the start of every cached call, so the command loads only libc.
+# Loading even libc would slow every cached call, so the command is static unless it is sanitized.
 $(BUILD)/ttlfs: $(COMMAND)
-	$(LINK) -Wl,-Bstatic -lmd -ljansson -lncursesw -ltinfo -Wl,-Bdynamic -pthread
+	$(LINK) $(if $(SANITIZE),,-static-pie) -lmd -ljansson -lncursesw -ltinfo -pthread
 
 $(MAN_PAGES): $(wildcard docs/*.md) .packaging/man .packaging/man.awk common/protocol.h
 	@mkdir -p $(@D)
@@ -84,7 +84,7 @@ $(BUILD)/obj/fs/%.o: INCLUDES = $(FUSE_CFLAGS)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(SANITIZE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(SANITIZE) -fPIE $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # The unit tests make allocations fail by wrapping these.
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(STORE)

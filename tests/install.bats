@@ -122,7 +122,7 @@ bash_completes() {
     rm -r clone
     assert_regex "$(dpkg-deb --field ttlfs.deb Depends)" 'libc6 .*libfuse3.*, fuse3$'
     dpkg-deb --fsys-tarfile ttlfs.deb | tar -xO ./usr/share/doc/ttlfs/copyright >copyright
-    for pair in libmd:libmd jansson:libjansson ncurses:libncurses xxhash:libxxhash uthash:uthash; do
+    for pair in glibc:libc6 libmd:libmd jansson:libjansson ncurses:libncurses xxhash:libxxhash uthash:uthash; do
         assert_regex "$(dpkg-deb --field ttlfs.deb Static-Built-Using)" "${pair%:*} \(= "
         [[ $(<copyright) == *"$(<"/usr/share/doc/${pair#*:}-dev/copyright")"* ]] ||
             fail "no notice for ${pair%:*}"
@@ -186,9 +186,10 @@ bash_completes() {
     wait_until grep -q "ttlfs\[[0-9]*\]: .*$M" log
 }
 
-@test "the command loads no library but libc" {
+@test "the command loads no library" {
     ! is_sanitized || skip "needs a plain build"
-    assert_equal "$(ldd "$BUILD/ttlfs" | awk '/=>/ { print $1 }')" libc.so.6
+    run -0 readelf --dynamic "$BUILD/ttlfs"
+    refute_output --partial NEEDED
 }
 
 @test "the manual formats without warnings" {

@@ -8,7 +8,9 @@
 
 static int16_t depth_of(const struct node *node)
 {
-    return group_of(node) ? group_of(node)->unit_depth : NO_UNIT_DEPTH;
+    if (!group_of(node))
+        return NO_UNIT_DEPTH;
+    return group_of(node)->unit_depth;
 }
 
 static bool get_depth(const struct store *store, const struct node *node,

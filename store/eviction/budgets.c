@@ -22,14 +22,19 @@ void budgets_init(struct store *store)
     store->budget.counters.size_bytes = store->settings.size_bytes;
 }
 
-void budgets_free(struct store *store)
+static void free_list(struct budget *budget)
 {
-    for (struct budget *budget = budget_after(store, &store->budget), *next; budget;
-         budget = next) {
-        next = budget_after(store, budget);
+    for (struct budget *next; budget; budget = next) {
+        next = budget->next;
         budget_clear(budget);
         free(budget);
     }
+}
+
+void budgets_free(struct store *store)
+{
+    free_list(store->budgets.in_force);
+    free_list(store->budgets.guests);
     budget_clear(&store->budget);
 }
 
