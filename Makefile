@@ -69,7 +69,7 @@ JOBS        := -j$(shell nproc)
 all: $(BUILD)/mount.ttlfs $(BUILD)/ttlfs $(MAN_PAGES)
 
 $(BUILD)/mount.ttlfs: $(DAEMON)
-	$(LINK) $(FUSE_LIBS) -ljemalloc -lsqlite3 -pthread -lm
+	$(LINK) $(FUSE_LIBS) -ljemalloc -lsqlite3 -lhiredis -lssl -lcrypto -pthread -lm
 
 # Loading even libc would slow every cached call, so the command is static unless it is sanitized.
 $(BUILD)/ttlfs: $(COMMAND)
@@ -100,9 +100,10 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o
 	$(LINK) -pthread
 
 $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(STORE) \
-                 $(call objects,fs/options/*.c cli/process/*.c cli/run/entry.c)
+                 $(call objects,fs/options/*.c cli/process/*.c cli/run/entry.c \
+                   fs/share/connection.c fs/share/path.c)
 	@mkdir -p $(@D)
-	$(LINK) -fsanitize=fuzzer $(FUSE_LIBS) -ljemalloc -lsqlite3 -lm
+	$(LINK) -fsanitize=fuzzer $(FUSE_LIBS) -ljemalloc -lsqlite3 -lhiredis -lcrypto -lm
 
 test-programs: all $(BUILD)/tests/unit $(TOOLS)
 

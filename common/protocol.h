@@ -41,6 +41,9 @@
 #define RUN_HOME      "ttlfs-run-"
 #define RUN_HOME_SIZE 32
 
+/* Under share=, the one home that is on the server, for `ttlfs run --shared`. */
+#define SHARED_RUN_HOME RUN_HOME "shared"
+
 static inline void run_home_name(uid_t user, char name[static RUN_HOME_SIZE])
 {
     snprintf(name, RUN_HOME_SIZE, RUN_HOME "%u", user);
@@ -73,6 +76,38 @@ struct run_report {
 
 /* On any control file: ends every reading of `events`, and returns how many there were. */
 #define CONTROL_END_EVENTS _IO('t', 0xf5)
+
+/* On a share= mount, the common lock file has this bit in its mode. */
+#define CONTROL_SHARED_MARK S_ISVTX
+
+enum server_action {
+    SERVER_REFRESH,        /* The next look at the key is to ask the server. */
+    SERVER_INCREMENT,      /* EDOM if it holds no number, or EOVERFLOW */
+    SERVER_REMOVE_IF_LINE, /* ECANCELED if it does not hold the line */
+    SERVER_TRY_LOCK,       /* until the lock file is closed; EBUSY if somebody has it */
+
+    /* For a staged file: its rename fails with ECANCELED unless the key is there, or holds the
+     * line. */
+    SERVER_REQUIRE_PRESENT,
+    SERVER_REQUIRE_LINE,
+};
+
+/* A runner shows progress by the mtime of its lock file, and has stalled after this long without.
+ */
+#define RUNNER_PATIENCE_MS 1500
+
+struct server_request {
+    int64_t number;         /* the step of an increment, which its result replaces */
+    int64_t ttl_ns;         /* for a counter that has none, or 0 */
+    uint64_t inode;         /* of the key's directory, or of the staged file */
+    uint64_t watched_inode; /* or 0. A lock also ends when this staged file goes or stalls. */
+    uint64_t action;
+    char name[256];
+    char line[8192];
+};
+
+/* On a lock file of a share= mount. It gives EXDEV for a key that stays on this host. */
+#define CONTROL_ASK_SERVER _IOWR('t', 0xf7, struct server_request)
 
 /* Names this process's pid namespace. The `pid` in `stats` means nothing in any other. */
 static inline int64_t control_pid_namespace(void)
@@ -128,6 +163,16 @@ extern const char *const cause_names[];
     X(disk_unwritten_bytes, gauge, "Written data that is still on its way to its file")            \
     X(disk_lost, counter, "Values dropped because their files were missing or damaged")
 
+/* Only under share=. */
+#define SHARE_COUNTERS(X)                                                                          \
+    X(share_connected, gauge, "1 while the server can be reached")                                 \
+    X(share_pending, gauge, "Changes that the server has not confirmed yet")                       \
+    X(share_fetches, counter, "Times that the server was asked for a key or a directory")          \
+    X(share_scans, counter, "Passes over all the server's keys, for listings")                     \
+    X(share_published, counter, "Values that the server has taken")                                \
+    X(share_unpublished, counter, "Values that were written, and could not be published")          \
+    X(share_disconnects, counter, "Times that the server was lost")
+
 #define X(name, kind, meaning) uint64_t name;
 struct counters {
     STORE_COUNTERS(X)
@@ -139,5 +184,9 @@ struct persist_counters {
 
 struct disk_counters {
     DISK_COUNTERS(X)
+};
+
+struct share_counters {
+    SHARE_COUNTERS(X)
 };
 #undef X

@@ -29,6 +29,7 @@
 #include "fs/mount/mount.h"
 #include "fs/options/options.h"
 #include "fs/request.h"
+#include "fs/share/share.h"
 
 struct fs {
     /* What any module may use. */
@@ -38,6 +39,7 @@ struct fs {
     struct store *store;
     struct instant now; /* when the lock was taken, or the current request was begun */
     pthread_mutex_t lock;
+    struct share *share; /* null without share=; only share/ knows what is in it */
 
     /* Each of these is its own module's, and no other touches it. All zeros is where it starts. */
     struct database database;

@@ -19,13 +19,19 @@
 /* Does what has fallen due, and returns when something next will. */
 static int64_t run_timers(struct fs *fs)
 {
-    const int64_t request_ns = requests_serve_due(fs);
+    int64_t request_ns = requests_serve_due(fs);
+    int64_t share_ns = NEVER;
+
+    if (fs->share) {
+        share_ns = share_run_timers(fs);
+        request_ns = requests_next_due(fs); /* It may have served requests, or woken them. */
+    }
     const int64_t fill_ns = fills_watch_due(fs); /* second: a request may have begun a fill */
     const int64_t retry_ns = retry_expire(fs, fs->now.boot_ns);
     const int64_t wipe_ns = device_wipe_due(fs);
 
     reaper_reschedule(fs);
-    return MIN(MIN(fill_ns, request_ns), MIN(retry_ns, wipe_ns));
+    return MIN(MIN(MIN(fill_ns, request_ns), MIN(retry_ns, wipe_ns)), share_ns);
 }
 
 enum served {
@@ -47,11 +53,14 @@ static enum served serve_one(struct fs *fs)
     }
     if (received < 0)
         return report("cannot read a request: %s", strerror(-received));
-    if (!received && !requests_note_lull(fs))
+    const bool has_input = fs->share && share_has_input(fs);
+    if (!received && !requests_note_lull(fs) && !has_input)
         return SERVED_NOTHING;
 
     const bool is_release = received && header->opcode == FUSE_RELEASE;
     fs_lock(fs);
+    if (fs->share)
+        share_catch_up(fs, has_input);
     if (received)
         requests_accept(fs, message);
     else
@@ -73,6 +82,7 @@ static int await(struct fs *fs, int signals, bool may_sleep)
         {.fd = signals, .events = POLLIN},
         {.fd = requests_bell(fs), .events = POLLIN},
         {.fd = fuse_session_fd(fs->session), .events = POLLIN},
+        {.fd = fs->share ? share_descriptor(fs) : -1, .events = POLLIN},
     };
 
     fs_lock(fs);

@@ -93,7 +93,7 @@ static int create_store(struct fs *fs)
         .owner = getuid(),
         .root = fs->options.root,
         .root_defaults = fs->options.root_defaults,
-        .persists = options_outlive_mount(&fs->options),
+        .persists = options_have_database(&fs->options),
     };
 
     if (getrandom(&config.seed, sizeof config.seed, 0) < 0)
@@ -103,7 +103,7 @@ static int create_store(struct fs *fs)
     if (!fs->store)
         return report("out of memory");
     /* Stored nodes have their ids already, so they come before the control files. */
-    if (database_load(fs) != 0)
+    if (database_load(fs) != 0 || share_begin(fs) != 0)
         return -1;
     return control_create(fs) == 0 ? 0 : report("out of memory");
 }
@@ -157,11 +157,13 @@ static int run(struct fs *fs)
 
     const enum loop_end end = serve(fs, signals, parent);
     /* An unmount can overtake a RELEASE. Only an abort, which leaves the mount, cuts a fill off. */
-    const bool were_files_closed =
-        database_of(fs) && end == LOOP_DISCONNECTED && mountpoint_state(fs->path) != MOUNT_DEAD;
+    const bool were_files_closed = (database_of(fs) || fs->share) && end == LOOP_DISCONNECTED &&
+                                   mountpoint_state(fs->path) != MOUNT_DEAD;
+    const bool has_failed =
+        (fs->share && share_end(fs, were_files_closed) != 0) || end == LOOP_FAILED;
     mount_end(fs);
     fills_free(fs);
-    const int result = database_close(fs, were_files_closed) == 0 && end != LOOP_FAILED ? 0 : -1;
+    const int result = database_close(fs, were_files_closed) == 0 && !has_failed ? 0 : -1;
     if (result == 0 && parent != NO_PARENT)
         report("unmounted %s", fs->path);
     return result;
@@ -172,6 +174,8 @@ int main(int argc, char **argv)
     struct fs fs = {.lock = PTHREAD_MUTEX_INITIALIZER};
     const bool succeeded = options_parse(&fs.options, argc, argv) == 0 && run(&fs) == 0;
 
+    if (fs.share)
+        share_free(&fs);
     snapshots_free(&fs);
     events_free(&fs);
     device_end(&fs);

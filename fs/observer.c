@@ -2,9 +2,12 @@
 
 #include "fs/fs.h"
 
-static void on_event(void *fs, enum cause cause, const struct dentry *dentry)
+static void on_event(void *context, enum cause cause, const struct dentry *dentry)
 {
-    events_publish(fs, cause, dentry);
+    const struct fs *fs = context;
+
+    if (!fs->share || !share_is_installing(fs))
+        events_publish(fs, cause, dentry);
 }
 
 static void on_deadline_advanced(void *fs, const struct node *node, int64_t previous_ns,

@@ -301,6 +301,11 @@ int64_t requests_serve_due(struct fs *fs)
     return requests->next_check_ns;
 }
 
+int64_t requests_next_due(const struct fs *fs)
+{
+    return fs->requests.woken ? 0 : fs->requests.next_check_ns;
+}
+
 void requests_wake(struct fs *fs, uint64_t channel)
 {
     struct requests *requests = &fs->requests;
@@ -311,6 +316,15 @@ void requests_wake(struct fs *fs, uint64_t channel)
         if (request->channel == channel)
             wake(requests, request);
     }
+}
+
+void requests_answer(struct fs *fs, uint64_t channel, struct request_answer answer)
+{
+    for (struct kept_request *each = fs->requests.waiting; each; each = each->next) {
+        if (each->channel == channel)
+            each->state.answer = answer;
+    }
+    requests_wake(fs, channel);
 }
 
 void requests_end(struct fs *fs)
@@ -352,11 +366,11 @@ void request_wait(fuse_req_t request, uint64_t channel, int64_t until_ns)
     fuse_reply_none(request);
 }
 
-void request_wait_for_disk(fuse_req_t request, uint64_t channel)
+void request_await(fuse_req_t request, uint64_t channel, int64_t until_ns)
 {
     struct kept_request *current = fs_of(request)->requests.current;
 
-    request_wait(request, channel, NEVER);
+    request_wait(request, channel, until_ns);
     current->ignores_signals = true;
 }
 

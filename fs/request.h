@@ -29,12 +29,24 @@ struct requests {
     bool is_ending;
 };
 
+/* What a request is told when the server has answered. share/ gives these their meanings. */
+struct request_answer {
+    int status; /* a negative errno, or 0 if there is no answer */
+    uint64_t subject;
+};
+
 /* What a request's handler, and whatever that calls, may know and note of it. */
 struct request_state {
     enum privilege_rule privilege_rule;
     int64_t arrived_ns;
     int64_t reply_after_ns; /* A reply that reports a change must not be sent before this. */
     uint64_t progress;      /* for the handler to note how far it got; it starts at 0 */
+
+    /* For share/. */
+    struct request_answer answer;
+    uint32_t attempts;       /* at fetching its key */
+    uint32_t levels_fetched; /* of the directories above that */
+    bool has_settled;        /* It has waited for earlier changes once. */
 };
 
 /* Returns 0, or -1 after a report. */
@@ -67,8 +79,14 @@ bool requests_have_yielded(const struct fs *fs);
 /* Serves those whose wait is over. Returns when the next one's will be, or NEVER. */
 int64_t requests_serve_due(struct fs *fs);
 
+/* The same time, without serving any. It has passed if some have been woken. */
+int64_t requests_next_due(const struct fs *fs);
+
 /* Ends the wait of all that wait on the channel. They are served again in their order. */
 void requests_wake(struct fs *fs, uint64_t channel);
+
+/* The same, and they are given the answer. */
+void requests_answer(struct fs *fs, uint64_t channel, struct request_answer answer);
 
 /* The state of the request that is being served, or null if none is. */
 struct request_state *request_state(const struct fs *fs);
@@ -79,8 +97,8 @@ struct request_state *request_state(const struct fs *fs);
  */
 void request_wait(fuse_req_t request, uint64_t channel, int64_t until_ns);
 
-/* The same until the channel is woken. As on any disk, no signal cuts this short. */
-void request_wait_for_disk(fuse_req_t request, uint64_t channel);
+/* The same, but as on a disk, no signal cuts this short. */
+void request_await(fuse_req_t request, uint64_t channel, int64_t until_ns);
 
 /* In place of a reply: serve the request again once others have had a turn. */
 void request_yield(fuse_req_t request);

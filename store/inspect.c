@@ -1,11 +1,17 @@
 #include "store/inspect.h"
 
+#include "store/containers/ids.h"
 #include "store/node.h"
 #include "store/value/value.h"
 
 uint64_t node_id(const struct node *node)
 {
     return node->id;
+}
+
+uint32_t node_slot(const struct node *node)
+{
+    return ids_slot(node->id);
 }
 
 mode_t node_mode(const struct node *node)

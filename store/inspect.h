@@ -9,6 +9,10 @@ struct dentry;
 struct node;
 
 uint64_t node_id(const struct node *node);
+
+/* A small number that no other node has at the same time. */
+uint32_t node_slot(const struct node *node);
+
 mode_t node_mode(const struct node *node);
 uid_t node_uid(const struct node *node);
 gid_t node_gid(const struct node *node);

@@ -239,6 +239,9 @@ int store_change(struct store *store, struct node *node, const struct metadata_c
 int store_lookup(struct store *store, struct node *parent, const char *name, struct node **node,
                  bool *may_revive);
 
+/* The same, but counts no miss, and returns null for any error. */
+struct node *store_peek(struct store *store, struct node *parent, const char *name);
+
 /* A regular file starts a fill, for store_open to take over within a second. */
 int store_create(struct store *store, struct node *parent, const char *name,
                  const struct node_spec *spec, struct node **node);
@@ -256,8 +259,8 @@ int store_create(struct store *store, struct node *parent, const char *name,
 int store_add_fixture(struct store *store, struct node *parent, const char *name,
                       const struct node_spec *spec, uint8_t tag, struct node **node);
 
-/* Removes such a node, which is not a directory. */
-void store_remove_fixture(struct store *store, struct node *node);
+/* Takes the names of a fixture or a file that the client has no more use for. It counts as dead. */
+void store_discard(struct store *store, struct node *node);
 
 int store_link(struct store *store, struct node *node, struct node *parent, const char *name);
 int store_unlink(struct store *store, struct node *parent, const char *name);
@@ -368,6 +371,9 @@ ssize_t store_list_attributes(const struct store *store, const struct node *node
 
 /* The soonest that any name of the node can die, if it were closed now. Or NEVER. */
 int64_t store_deadline(const struct store *store, const struct node *node);
+
+/* The TTL that a file written in the directory now would inherit, with its jitter; or NEVER. */
+int64_t store_default_ttl(struct store *store, const struct node *directory);
 
 /* Whether the key, or its unit, has a TTL that is waiting for the end of the key's fill. */
 bool store_is_ttl_paused(const struct store *store, const struct node *node);

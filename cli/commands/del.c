@@ -9,6 +9,7 @@
 #include "cli/keys/change.h"
 #include "cli/keys/key.h"
 #include "cli/keys/lock.h"
+#include "cli/keys/server.h"
 #include "cli/mount/location.h"
 #include "common/report.h"
 #include "common/util.h"
@@ -22,10 +23,22 @@ static const struct flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
+static int remove_on_server(const struct key *key, const char *old)
+{
+    const int error = server_remove_if(key, old);
+
+    if (error == -ECANCELED || error_means_gone(error))
+        return STATUS_UNMET;
+    return error ? FAIL("%s: %s", key->path, server_explain(error)) : EXIT_SUCCESS;
+}
+
 /* Removes the locked key. `context` points to the value that it must have, or to null. */
 static int remove_locked(struct key *key, void *context)
 {
     const char *const *old = context;
+
+    if (*old && key->location.is_shared)
+        return remove_on_server(key, *old);
     const int matches = *old ? key_has_value(key, *old) : 1;
 
     if (matches <= 0)

@@ -18,6 +18,7 @@
 #include "cli/keys/key.h"
 #include "cli/keys/lock.h"
 #include "cli/keys/pin.h"
+#include "cli/keys/server.h"
 #include "cli/keys/staged.h"
 #include "cli/mount/location.h"
 #include "cli/process/io.h"
@@ -27,6 +28,9 @@
 #include "common/util.h"
 
 #define LONGEST_TEXT 63
+
+#define NOT_A_NUMBER "%s does not hold a whole number of 64 bits"
+#define OVERFLOWS    "%s would overflow 64 bits"
 
 enum {
     TTL,
@@ -47,6 +51,7 @@ struct attributes {
 
 struct increment {
     int64_t step;
+    int64_t ttl_ns; /* or 0 */
     struct attributes attributes;
     int64_t count; /* the result */
 };
@@ -111,9 +116,9 @@ static int add(const struct key *key, int file, int64_t step, int64_t *count)
     if (old_length > 0 && (old_length > LONGEST_TEXT ||
                            text_from_bytes(old, (size_t)old_length, text, sizeof text) != 0 ||
                            parse_integer(text, 10, INT64_MIN, INT64_MAX, count) != 0))
-        return report("%s does not hold a whole number of 64 bits", key->path);
+        return report(NOT_A_NUMBER, key->path);
     if (__builtin_add_overflow(*count, step, count))
-        return report("%s would overflow 64 bits", key->path);
+        return report(OVERFLOWS, key->path);
 
     /* One write covers all of the old text, so the file is a number at every moment. */
     memset(text, '\n', sizeof text);
@@ -126,10 +131,26 @@ static int add(const struct key *key, int file, int64_t step, int64_t *count)
     return 0;
 }
 
+static int add_on_server(const struct key *key, struct increment *increment)
+{
+    const int error = server_increment(key, increment->step, increment->ttl_ns, &increment->count);
+
+    if (error_means_gone(error))
+        return CHANGE_AGAIN;
+    if (error == -EDOM)
+        return FAIL(NOT_A_NUMBER, key->path);
+    if (error == -EOVERFLOW)
+        return FAIL(OVERFLOWS, key->path);
+    return error ? FAIL("%s: %s", key->path, strerror(-error)) : EXIT_SUCCESS;
+}
+
 /* Adds to the locked counter, or makes it. Returns the status to exit with, or CHANGE_AGAIN. */
 static int add_or_create(struct key *key, void *context)
 {
     struct increment *increment = context;
+
+    if (key->location.is_shared)
+        return add_on_server(key, increment);
 
     /*
      * A link is refused: it could lead off the mount, or to a counter locked under another name.
@@ -168,7 +189,7 @@ static int run(const struct invocation *invocation)
 
     if (amount && parse_integer(amount, 10, INT64_MIN, INT64_MAX, &increment.step) != 0)
         return FAIL("incr: '%s' is not a whole number of 64 bits", amount);
-    if ((ttl && check_duration("--ttl", ttl, false) != 0) ||
+    if ((ttl && read_duration("--ttl", ttl, false, &increment.ttl_ns) != 0) ||
         key_open(&key, invocation->operands[0]) != 0)
         return STATUS_FAILED;
 

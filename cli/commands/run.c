@@ -49,6 +49,7 @@ static const struct flag flags[] = {
     [RUN_EXPLAIN] = {"explain", 0, NULL, "Say why it is a hit or a miss, and what is in the key"},
     [RUN_DIR] = {"dir", 0, "DIR", "Use this directory, and not the default mount"},
     [RUN_PLAIN] = {"plain", 0, NULL, "Keep results in the directory itself, and never mount"},
+    [RUN_SHARED] = {"shared", 0, NULL, "Share the result with all hosts of a share= mount"},
     {NULL, 0, NULL, NULL},
 };
 
@@ -69,7 +70,7 @@ static int check_flags(const struct invocation *invocation)
 {
     static const enum run_flag conflicts[][2] = {
         {RUN_FORCE, RUN_WARM},  {RUN_FORCE, RUN_FORGET},       {RUN_FORCE, RUN_CACHED_ONLY},
-        {RUN_FORGET, RUN_WARM}, {RUN_FORGET, RUN_CACHED_ONLY},
+        {RUN_FORGET, RUN_WARM}, {RUN_FORGET, RUN_CACHED_ONLY}, {RUN_PLAIN, RUN_SHARED},
     };
 
     for (size_t i = 0; i < COUNT_OF(conflicts); i++) {
@@ -220,7 +221,7 @@ static int forget(const struct request *request, struct home *home)
     if (location_try_open(&location, directory) != 0)
         return EXIT_SUCCESS;
     mounted_place(home, &location, directory);
-    int error = mounted_open(home, false);
+    int error = mounted_open(home, request->key.is_shared, false);
     if (!error)
         error = home_forget(home, request->key.name);
     if (error && error != -ENOENT)

@@ -14,6 +14,7 @@
 #include "cli/keys/key.h"
 #include "cli/keys/lock.h"
 #include "cli/keys/pin.h"
+#include "cli/keys/server.h"
 #include "cli/keys/staged.h"
 #include "cli/mount/location.h"
 #include "cli/process/child.h"
@@ -182,17 +183,32 @@ static int look_up(const struct key *key, struct stat *status)
     return S_ISDIR(status->st_mode) ? key_explain(key, -EISDIR) : 1;
 }
 
+/* The same, for when the answer decides the outcome: a copy of a server's key will not do. */
+static int look_up_afresh(const struct key *key, struct stat *status)
+{
+    const int error = server_refresh(key);
+    return error && !error_means_gone(error) ? key_explain(key, error) : look_up(key, status);
+}
+
 /* Whether the flags ask for the key to be replaced, and never made. */
 static bool needs_old_key(const struct invocation *invocation)
 {
     return flag_value(invocation, XX) || flag_value(invocation, IF_VALUE);
 }
 
-/* Returns 1 if the key is as the flags ask, 0 if not, or -1 after a report. */
-static int check_old_key(const struct invocation *invocation, const struct key *key)
+/*
+ * Returns 1 if the key is as the flags ask, 0 if not, or -1 after a report. A server makes that
+ * test itself, when the staged file is renamed.
+ */
+static int check_old_key(const struct invocation *invocation, const struct key *key,
+                         int staged_file)
 {
     const char *old = flag_value(invocation, IF_VALUE);
 
+    if (key->location.is_shared && needs_old_key(invocation)) {
+        const int error = server_require(key, staged_file, old);
+        return error ? report("%s: %s", key->path, server_explain(error)) : 1;
+    }
     if (old)
         return key_has_value(key, old);
     return flag_value(invocation, XX) ? look_up(key, &(struct stat){0}) : 1;
@@ -206,7 +222,7 @@ static int publish(struct key *key, void *context)
     const bool only_if_absent = flag_value(invocation, NX);
     const int file = setter->staged.file;
 
-    const int matches = check_old_key(invocation, key);
+    const int matches = check_old_key(invocation, key, file);
     if (matches <= 0)
         return matches < 0 ? STATUS_FAILED : STATUS_UNMET;
 
@@ -218,6 +234,8 @@ static int publish(struct key *key, void *context)
                                !only_if_absent);
     if (error_means_gone(error))
         return CHANGE_AGAIN;
+    if (error == -ECANCELED)
+        return STATUS_UNMET;
     if (error == -EEXIST && only_if_absent)
         return status_if_present(invocation);
     if (error)
@@ -240,7 +258,7 @@ static int keep_old_value(struct setter *setter, mode_t mode)
     const int how = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
     const struct key *key = &setter->key;
 
-    if (!S_ISREG(mode))
+    if (!S_ISREG(mode) || key->location.is_shared)
         return 0;
     if (!(mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
         setter->old_file = openat(key->location.directory, key->name, O_WRONLY | how);
@@ -278,7 +296,7 @@ static int store_if_still_absent(struct key *key, void *context)
 
     if (key_reopen(key) != 0)
         return STATUS_FAILED;
-    const int found = look_up(key, &status);
+    const int found = look_up_afresh(key, &status);
     if (found < 0)
         return STATUS_FAILED;
     return found ? EXIT_SUCCESS : store(context);
@@ -289,12 +307,16 @@ static int run(const struct invocation *invocation)
     struct setter setter = {.invocation = invocation, .old_file = -1};
     struct key *key = &setter.key;
     const bool only_if_absent = flag_value(invocation, NX);
-    struct stat old;
+    struct stat old = {0};
 
     if (check_arguments(invocation) != 0 || key_open(key, invocation->operands[0]) != 0)
         return STATUS_FAILED;
 
-    const int found = look_up(key, &old);
+    if (key->location.is_shared && flag_value(invocation, IDLE))
+        return FAIL("set: %s is on a share= mount, which has no idle times; use --ttl", key->path);
+
+    const bool is_decisive = only_if_absent || flag_value(invocation, XX);
+    const int found = is_decisive ? look_up_afresh(key, &old) : look_up(key, &old);
     if (found < 0)
         return STATUS_FAILED;
     if (found && only_if_absent)

@@ -85,6 +85,10 @@ static int print_json(const struct subject *subject)
         error |= json_object_set_new(object, "persist_file", json_from_text(unescape_text(path)));
         error |= json_object_set_new(object, "persist_error", json_string(stats->persist_error));
     }
+    if (*stats->share_server) {
+        error |= json_object_set_new(object, "share_server", json_string(stats->share_server));
+        error |= json_object_set_new(object, "share_error", json_string(stats->share_error));
+    }
     if (!show_json_and_free(object) || error)
         return FAIL("cannot write the output: %m");
     putchar('\n');
@@ -125,6 +129,22 @@ static void print_saving(const struct stats *stats)
     if (is_failing)
         printf(" (now: %s)", stats->persist_error);
     printf("%s\n", show_colour(COLOUR_PLAIN));
+}
+
+static void print_sharing(const struct stats *stats)
+{
+    const struct share_counters *count = &stats->share;
+
+    print_label("Server");
+    fputs(stats->share_server, stdout);
+    if (!count->share_connected)
+        printf(" %s(away: %s)%s", show_colour(COLOUR_RED), stats->share_error,
+               show_colour(COLOUR_PLAIN));
+    putchar('\n');
+    print_label("Published");
+    printf("%" PRIu64 " %s(%" PRIu64 " failed)%s\n", count->share_published,
+           show_colour(count->share_unpublished ? COLOUR_RED : COLOUR_PLAIN),
+           count->share_unpublished, show_colour(COLOUR_PLAIN));
 }
 
 static void print_usage(uint64_t used_bytes, uint64_t size_bytes)
@@ -209,6 +229,8 @@ static int print_summary(const struct subject *subject)
     }
     if (*stats->persist_file)
         print_saving(stats);
+    if (*stats->share_server)
+        print_sharing(stats);
     if (!subject->budget)
         print_budgets(&subject->budgets);
     return EXIT_SUCCESS;

@@ -41,7 +41,7 @@ int choice_find(struct home *home, const struct request *request)
         plain_open_in(home, request->directory, false) == 0)
         return 0;
     if (is_on_mount(home) || place_on_live_mount(home, request->directory))
-        return mounted_open(home, false);
+        return mounted_open(home, request->key.is_shared, false);
     if (request->is_plain || !fallback_is_allowed(request->directory, resolved))
         return -ENOENT;
     return fallback_open(home, resolved, false);
@@ -50,16 +50,17 @@ int choice_find(struct home *home, const struct request *request)
 int choice_open_entry(struct home *home, const struct request *request)
 {
     const char *name = request->key.name;
-    const int file = request->is_plain ? -1 : mounted_open_entry(home, request->directory, name);
+    const int file =
+        request->is_plain ? -1 : mounted_open_entry(home, request->directory, &request->key);
 
     if (file >= 0)
         return file;
     return choice_find(home, request) == 0 ? entry_open_file(home->directory, name, 0) : -1;
 }
 
-static int make_on_mount(struct home *home)
+static int make_on_mount(struct home *home, const struct request *request)
 {
-    const int error = home->directory >= 0 ? 0 : mounted_open(home, true);
+    const int error = home->directory >= 0 ? 0 : mounted_open(home, request->key.is_shared, true);
     return error ? report("cannot write to %s: %s", home->path, strerror(-error)) : 0;
 }
 
@@ -75,7 +76,7 @@ static int make_plain(struct home *home, const struct request *request)
     if (directories_make(directory, S_IRWXU, ACCESSPERMS) < 0)
         return report("cannot make %s: %m", directory);
     if (place_on_live_mount(home, directory))
-        return make_on_mount(home);
+        return make_on_mount(home, request);
 
     const int error = plain_open_in(home, directory, true);
     return error ? plain_explain(home, error) : plain_prepare(home);
@@ -111,7 +112,7 @@ static int mount_or_fall_back(struct home *home, const struct request *request)
         on_demand_try(&location, request->directory, is_default, obstacle);
     if (result == ON_DEMAND_OPEN) {
         mounted_place(home, &location, request->directory);
-        return make_on_mount(home);
+        return make_on_mount(home, request);
     }
     if (result == ON_DEMAND_BAD_OPTIONS || !fallback_is_allowed(request->directory, resolved))
         return report("%s", obstacle);
@@ -123,6 +124,6 @@ int choice_make(struct home *home, const struct request *request)
     if (!is_on_mount(home) && home->backend != &plain_backend)
         (void)choice_find(home, request);
     if (is_on_mount(home))
-        return make_on_mount(home);
+        return make_on_mount(home, request);
     return request->is_plain ? make_plain(home, request) : mount_or_fall_back(home, request);
 }

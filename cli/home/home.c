@@ -10,6 +10,7 @@ void home_init(struct home *home)
 {
     home->backend = NULL;
     home->directory = -1;
+    home->is_shared = false;
     home->size_bytes = UINT64_MAX;
     home->location = (struct location){.directory = -1, .control = -1};
     *home->path = '\0';

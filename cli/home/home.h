@@ -40,6 +40,7 @@ struct backend {
 struct home {
     const struct backend *backend; /* null while it is nowhere */
     int directory;                 /* or -1 if it has not been opened, or is missing */
+    bool is_shared;                /* It is on the server of a share= mount. */
     struct staging staging;
     uint64_t size_bytes;      /* that no entry may exceed; known once it is opened for writing */
     struct location location; /* on a mount; otherwise its descriptors are -1 */

@@ -24,11 +24,21 @@ static void set_place(struct home *home, const char *directory)
     snprintf(home->path, sizeof home->path, "%s", directory);
 }
 
-int mounted_open_entry(struct home *home, const char *directory, const char *name)
+static void name_home(bool is_shared, char name[static RUN_HOME_SIZE])
 {
+    if (is_shared)
+        snprintf(name, RUN_HOME_SIZE, SHARED_RUN_HOME);
+    else
+        run_home_name(geteuid(), name);
+}
+
+int mounted_open_entry(struct home *home, const char *directory, const struct run_key *key)
+{
+    char name[RUN_HOME_SIZE];
     char path[PATH_MAX + RUN_HOME_SIZE + ENTRY_NAME_SIZE];
 
-    snprintf(path, sizeof path, "%s/" RUN_HOME "%u/%s", directory, geteuid(), name);
+    name_home(key->is_shared, name);
+    snprintf(path, sizeof path, "%s/%s/%s", directory, name, key->name);
     const int file = entry_open_file(AT_FDCWD, path, 0);
     if (file >= 0)
         set_place(home, directory);
@@ -41,13 +51,14 @@ void mounted_place(struct home *home, const struct location *location, const cha
     home->location = *location;
 }
 
-int mounted_open(struct home *home, bool create)
+int mounted_open(struct home *home, bool wants_shared, bool create)
 {
     const int parent = home->location.directory;
     char name[RUN_HOME_SIZE];
     struct stat status;
 
-    run_home_name(geteuid(), name);
+    home->is_shared = wants_shared && home->location.is_shared;
+    name_home(home->is_shared, name);
     int directory = openat(parent, name, AS_DIRECTORY);
     if (directory < 0 && errno == ENOENT && create) {
         if (mkdirat(parent, name, S_IRWXU) != 0 && errno != EEXIST)
@@ -89,6 +100,18 @@ static int publish(const struct home *home, const struct staged *staged, const c
     return error ? error : staged_publish(staged, &home->location, home->directory, name, true);
 }
 
+/* Attributes stay on the host that set them, so a shared entry has only the label in its file. */
+static int read_label_in_file(int directory, const char *name, struct label *label)
+{
+    const int file = entry_open_file(directory, name, O_NOATIME);
+    if (file < 0)
+        return -errno;
+
+    const int error = entry_read_label(file, label);
+    close(file);
+    return error;
+}
+
 static int read_label(int directory, const char *name, struct label *label)
 {
     char path[NAME_MAX + 64];
@@ -96,6 +119,8 @@ static int read_label(int directory, const char *name, struct label *label)
     snprintf(path, sizeof path, "/proc/self/fd/%d/%s", directory, name);
     const ssize_t length = lgetxattr(directory == AT_FDCWD ? name : path, ATTRIBUTE_LABEL,
                                      label->bytes, sizeof label->bytes);
+    if (length < 0 && errno == ENODATA && name_is_entry(name))
+        return read_label_in_file(directory, name, label);
     label->length = (size_t)MAX(length, 0);
     return length < 0 ? -errno : 0;
 }

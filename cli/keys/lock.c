@@ -17,6 +17,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/keys/server.h"
+#include "common/clock.h"
 #include "common/protocol.h"
 
 #define XXH_INLINE_ALL
@@ -89,7 +91,7 @@ static int lock_shared(struct key_lock *lock, const struct key *key, uid_t keepe
     return 0;
 }
 
-int key_lock(struct key_lock *lock, const struct key *key, enum lock_purpose purpose)
+static int lock_on_host(struct key_lock *lock, const struct key *key, enum lock_purpose purpose)
 {
     struct stat directory;
 
@@ -115,9 +117,27 @@ int key_lock(struct key_lock *lock, const struct key *key, enum lock_purpose pur
     }
 }
 
+int key_lock(struct key_lock *lock, const struct key *key, enum lock_purpose purpose)
+{
+    if (key->location.is_shared && purpose == LOCK_TO_CHANGE) {
+        *lock = (struct key_lock){-1, -1};
+        return 0;
+    }
+    int error = lock_on_host(lock, key, purpose);
+    if (error || !key->location.is_shared)
+        return error;
+
+    while ((error = server_try_lock(&key->location, lock->own_file, key->name, 0)) == -EBUSY)
+        (void)nanosleep(&(struct timespec){.tv_nsec = SERVER_LOCK_NAP}, NULL);
+    if (error)
+        key_unlock(lock);
+    return error;
+}
+
 void key_unlock(const struct key_lock *lock)
 {
-    close(lock->own_file);
+    if (lock->own_file >= 0)
+        close(lock->own_file);
     if (lock->shared_file >= 0)
         close(lock->shared_file);
 }

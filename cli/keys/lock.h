@@ -1,4 +1,8 @@
-/* Keeping other ttlfs commands off a key. Programs that use the file directly are not kept off. */
+/*
+ * Keeping other ttlfs commands off a key. Programs that use the file directly are not kept off. On
+ * a share= mount the lock to compute holds across hosts, and changes go through server.h and need
+ * none.
+ */
 #pragma once
 
 #include "cli/keys/key.h"
@@ -11,7 +15,7 @@ enum lock_purpose {
 
 /* Its fields are private. */
 struct key_lock {
-    int own_file;
+    int own_file;    /* or -1 */
     int shared_file; /* or -1 */
 };
 

@@ -76,9 +76,10 @@ static int open_control(struct location *location)
 
     const int root = open_root(location, status.st_ino);
     if (root < 0)
-        return error_means_gone(root) ? root : -EXDEV;
-    if (faccessat(root, CONTROL_NAME "/" CONTROL_LOCK_NAME, F_OK, 0) == 0)
+        return error_means_gone(root) || root == -EIO ? root : -EXDEV;
+    if (fstatat(root, CONTROL_NAME "/" CONTROL_LOCK_NAME, &status, 0) == 0)
         location->control = openat(root, CONTROL_NAME, AS_DIRECTORY);
+    location->is_shared = status.st_mode & CONTROL_SHARED_MARK;
     close(root);
     return location->control < 0 ? -EXDEV : 0;
 }
@@ -127,7 +128,7 @@ int location_open(struct location *location, const char *path)
 
 int location_make_and_enter(struct location *location, const char *name)
 {
-    struct stat status;
+    struct stat status = {0};
 
     if (mkdirat(location->directory, name, ACCESSPERMS) != 0 && errno != EEXIST)
         return -errno;

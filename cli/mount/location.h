@@ -17,7 +17,8 @@ struct location {
     int directory; /* O_PATH */
     int control;   /* O_PATH */
     dev_t device;
-    ino_t inode; /* of `directory` */
+    bool is_shared; /* The mount has share=. */
+    ino_t inode;    /* of `directory` */
 };
 
 /* Returns 0 or a negative errno, which is -EXDEV for a directory that is not on ttlfs. */

@@ -13,7 +13,7 @@
 #include "common/util.h"
 
 /* The options that keep keys somewhere beyond the daemon's memory. */
-static const char *const lasting_options[] = {"persist", "disk"};
+static const char *const lasting_options[] = {"persist", "disk", "share"};
 
 bool wanted_option(const char *name, char value[static PATH_MAX])
 {

@@ -12,10 +12,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "cli/fail.h"
 #include "common/clock.h"
+#include "common/protocol.h"
+#include "common/text/parse.h"
 #include "common/util.h"
 
 #define MAGIC "ttlfs\0r3"
@@ -154,6 +157,22 @@ bool entry_peek(struct entry *entry, int directory, const char *name)
     const bool is_whole = read_header(entry, name, sizeof entry->header);
     close(entry->file);
     return is_whole;
+}
+
+void entry_date_by_deadline(struct entry *entry)
+{
+    const int64_t lifetime_ns = entry->result.lifetime_ns;
+    const int64_t now_ns = clock_wall_ns();
+    int64_t end_ns = get_time(entry, END_WALL_NS);
+    char date[TIME_TEXT_SIZE] = "";
+    int64_t deadline_ns;
+
+    if (lifetime_ns != NEVER &&
+        fgetxattr(entry->file, ATTRIBUTE_EXPIRES, date, sizeof date - 1) > 0 &&
+        parse_date(date, now_ns, &deadline_ns) == 0)
+        end_ns = MAX(deadline_ns - lifetime_ns, 0);
+    set(entry, END_WALL_NS, (uint64_t)MIN(end_ns, now_ns));
+    set(entry, END_BOOT_NS, INT64_MAX);
 }
 
 static bool is_of_this_boot(const struct entry *entry)

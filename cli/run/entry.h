@@ -58,6 +58,12 @@ bool entry_load(struct entry *entry, int file, const char *name);
 /* Like entry_load, but does not count as a use, reads only the header, and closes the file. */
 bool entry_peek(struct entry *entry, int directory, const char *name);
 
+/*
+ * For a loaded entry that another host may have made: works out from its key's deadline when its
+ * run ended, since that host's clock may differ from ours by any amount.
+ */
+void entry_date_by_deadline(struct entry *entry);
+
 /* The time since its run ended, or NEVER if that cannot be told. */
 int64_t entry_age(const struct entry *entry);
 

@@ -19,4 +19,5 @@ enum run_flag {
     RUN_EXPLAIN,
     RUN_DIR,
     RUN_PLAIN,
+    RUN_SHARED,
 };

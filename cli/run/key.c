@@ -78,7 +78,7 @@ static void add_command(struct run_key *key, char *const *program)
  * Both the path that was found and the one that its links lead to count. The pythons of two virtual
  * environments are one file, and two versions behind one link may have the same size and time.
  */
-static void hash_program(const char *name, char path[static PATH_MAX],
+static void hash_program(const struct run_key *key, const char *name, char path[static PATH_MAX],
                          uint8_t digest[static SHA256_DIGEST_LENGTH])
 {
     char target[PATH_MAX];
@@ -90,14 +90,15 @@ static void hash_program(const char *name, char path[static PATH_MAX],
         name_add_text(&hash, path);
         name_add_text(&hash, realpath(path, target) ? target : "");
         add_number(&hash, status.st_size);
-        add_number(&hash, time_from_timespec(status.st_mtim));
+        if (!key->is_shared)
+            add_number(&hash, time_from_timespec(status.st_mtim));
     }
     SHA256Final(digest, &hash);
 }
 
 static void add_program(struct run_key *key, const char *name)
 {
-    hash_program(name, key->program, add_part(key, PART_PROGRAM, key->program)->digest);
+    hash_program(key, name, key->program, add_part(key, PART_PROGRAM, key->program)->digest);
 }
 
 static void add_user(struct run_key *key)
@@ -264,6 +265,7 @@ enum key_result run_key_make(struct run_key *key, const struct invocation *invoc
     const char *given_scope = flag_value(invocation, RUN_SCOPE);
 
     key->scope = given_scope ? given_scope : getenv_or_empty("TTLFS_SCOPE");
+    key->is_shared = flag_value(invocation, RUN_SHARED);
     key->directory = NULL;
     key->part_count = 0;
     key->parts = calloc(IMPLIED_PARTS + invocation->use_count, sizeof *key->parts);
@@ -284,7 +286,8 @@ enum key_result run_key_make(struct run_key *key, const struct invocation *invoc
     }
     add_command(key, invocation->program);
     add_program(key, invocation->program[0]);
-    add_user(key);
+    if (!key->is_shared)
+        add_user(key);
     if (*key->scope)
         add_named(key, PART_SCOPE, key->scope, NULL);
 
@@ -307,7 +310,7 @@ void run_key_free(struct run_key *key)
  * stamps of a --modtime never come back, but its path can be missing again, or lead to the old file
  * again.
  */
-static bool has_changed(const struct key_part *part)
+static bool has_changed(const struct run_key *key, const struct key_part *part)
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];
     char path[PATH_MAX];
@@ -318,14 +321,14 @@ static bool has_changed(const struct key_part *part)
         return parse_path(part->subject, path) != 0 || !tree_has_same_root(path, &part->tree);
     if (part->kind != PART_PROGRAM || !*part->subject)
         return false;
-    hash_program(part->subject, path, digest);
+    hash_program(key, part->subject, path, digest);
     return memcmp(digest, part->digest, sizeof digest) != 0;
 }
 
 const char *run_key_changed_file(const struct run_key *key)
 {
     for (size_t i = 0; i < key->part_count; i++) {
-        if (has_changed(&key->parts[i]))
+        if (has_changed(key, &key->parts[i]))
             return key->parts[i].subject;
     }
     return NULL;

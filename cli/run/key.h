@@ -34,6 +34,7 @@ struct key_part {
 };
 
 struct run_key {
+    bool is_shared; /* It has nothing that differs from host to host without changing the result. */
     char name[ENTRY_NAME_SIZE];
     char program[PATH_MAX]; /* the file that the command's name resolves to, or "" */
     const char *scope;      /* borrowed */

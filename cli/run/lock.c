@@ -17,6 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/keys/server.h"
 #include "cli/process/child.h"
 #include "cli/process/environment.h"
 #include "cli/process/io.h"
@@ -32,7 +33,7 @@
  * once several looks in a row have found that, since all may have been paused together, as by a
  * suspend.
  */
-#define PATIENCE      (1500 * MILLISECOND)
+#define PATIENCE      (RUNNER_PATIENCE_MS * MILLISECOND)
 #define LOOK_PERIOD   (100 * MILLISECOND)
 #define STALLED_LOOKS 3
 
@@ -57,7 +58,8 @@ static struct {
     char path[NAME_MAX];
     int file;
     off_t pipe_byte; /* that stands for our input, or 0 */
-} lock = {.file = -1};
+    int server_file; /* or -1; while it is open, the callers of other hosts wait too */
+} lock = {.file = -1, .server_file = -1};
 
 static int lock_byte(off_t byte, short type)
 {
@@ -230,7 +232,37 @@ static void close_file(void)
 {
     if (lock.file >= 0)
         close(lock.file);
-    lock.file = -1;
+    if (lock.server_file >= 0)
+        close(lock.server_file);
+    lock.file = lock.server_file = -1;
+}
+
+/*
+ * Of each host's callers, the one that has the lock there competes for the server's. The daemon
+ * gives that up if the lock file goes or shows no progress, so it is lost as the local one is.
+ */
+static int lock_on_server(const char *name, enum lock_manner manner)
+{
+    struct location location = lock.home->location;
+    struct stat status;
+
+    lock.server_file = openat(location.control, CONTROL_OWN_LOCK, O_WRONLY | O_CLOEXEC);
+    if (lock.server_file < 0 || fstat(lock.file, &status) != 0)
+        return -errno;
+    location.inode = lock.home->staging.home;
+
+    for (bool is_first = true; !lock_is_lost(); is_first = false) {
+        lock_show_progress();
+        const int error = server_try_lock(&location, lock.server_file, name, status.st_ino);
+        if (error != -EBUSY)
+            return error;
+        if (manner != LOCK_WAIT)
+            return manner == LOCK_SEIZE ? 0 : -EAGAIN;
+        if (is_first)
+            explain("waiting for a run on another host");
+        (void)nanosleep(&(struct timespec){.tv_nsec = SERVER_LOCK_NAP}, NULL);
+    }
+    return TRY_NEXT_FILE;
 }
 
 int lock_take(const struct home *home, const struct request *request, enum lock_manner manner)
@@ -241,6 +273,8 @@ int lock_take(const struct home *home, const struct request *request, enum lock_
     staging_lock_path(home->staging, request->key.name, lock.path);
     do {
         result = open_and_lock(request->input, manner);
+        if (result == 0 && home->is_shared)
+            result = lock_on_server(request->key.name, manner);
         if (result != 0)
             close_file();
     } while (result == TRY_NEXT_FILE);

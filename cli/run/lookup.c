@@ -29,6 +29,8 @@ enum verdict lookup_judge(struct entry *entry, int file, const struct request *r
         return ENTRY_ABSENT;
     if (!entry_load(entry, file, request->key.name))
         return ENTRY_DAMAGED;
+    if (request->key.is_shared)
+        entry_date_by_deadline(entry);
 
     const enum verdict verdict = judge(entry, request);
     if (verdict != ENTRY_SERVES)

@@ -53,6 +53,8 @@ int recording_open(struct recording *recording, struct home *home, const struct 
     report_adding("");
     if (!has_home)
         return -1;
+    if (request->key.is_shared && !home->is_shared)
+        report("%s is not a share= mount, so the result stays on this host", request->directory);
 
     const int error = lock_take(home, request, manner);
     return error && error != -EAGAIN ? warn(recording, error) : error;

@@ -22,17 +22,27 @@ static const struct metric metrics[] = {
 #define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct stats, disk.name)},
             DISK_COUNTERS(X)
 #undef X
+#define X(name, kind, meaning) {#name, #kind, meaning, offsetof(struct stats, share.name)},
+                SHARE_COUNTERS(X)
+#undef X
 };
+
+static bool applies(const struct stats *stats, const struct metric *metric)
+{
+    if (metric->offset >= offsetof(struct stats, share))
+        return *stats->share_server;
+    if (metric->offset >= offsetof(struct stats, disk))
+        return stats_are_of_disk(stats);
+    return metric->offset < offsetof(struct stats, persist) || *stats->persist_file;
+}
 
 const struct metric *metric_next(const struct stats *stats, const struct metric *metric)
 {
-    metric = metric ? metric + 1 : metrics;
-    if (metric == metrics + COUNT_OF(metrics))
-        return NULL;
-    if (metric->offset >= offsetof(struct stats, disk))
-        return stats_are_of_disk(stats) ? metric : NULL;
-    const bool is_about_persistence = metric->offset >= offsetof(struct stats, persist);
-    return is_about_persistence && !*stats->persist_file ? NULL : metric;
+    for (metric = metric ? metric + 1 : metrics; metric < metrics + COUNT_OF(metrics); metric++) {
+        if (applies(stats, metric))
+            return metric;
+    }
+    return NULL;
 }
 
 uint64_t metric_value(const struct stats *stats, const struct metric *metric)
@@ -77,6 +87,8 @@ static void take(struct stats *stats, const char *name, const char *value)
     TAKE_TEXT(policy);
     TAKE_TEXT(persist_file);
     TAKE_TEXT(persist_error);
+    TAKE_TEXT(share_server);
+    TAKE_TEXT(share_error);
     if (strcmp(name, "pid") == 0)
         stats->pid = number;
     if (strcmp(name, "pid_namespace") == 0)

@@ -21,6 +21,10 @@ struct stats {
     struct persist_counters persist;
 
     struct disk_counters disk; /* all zeros without disk= */
+
+    char share_server[PATH_MAX]; /* escaped; empty without share= */
+    char share_error[ESCAPED_SIZE(CONTROL_ERROR_SIZE)];
+    struct share_counters share;
 };
 
 /* One of the counters. */
@@ -33,7 +37,8 @@ struct metric {
 
 /*
  * Returns the counter after `metric`, or the first if that is null, or null after the last. Those
- * of persistence are left out if the mount has no database, and those of disk= without that.
+ * of persistence are left out if the mount has no database, and those of disk= or share= without
+ * that.
  */
 const struct metric *metric_next(const struct stats *stats, const struct metric *metric);
 uint64_t metric_value(const struct stats *stats, const struct metric *metric);

@@ -132,7 +132,7 @@ int database_load(struct fs *fs)
 {
     struct database *database = &fs->database;
 
-    if (!options_outlive_mount(&fs->options))
+    if (!options_have_database(&fs->options))
         return 0;
     if ((*fs->options.disk_path ? open_directory(fs) : find_file(fs)) != 0)
         return -1;

@@ -139,7 +139,7 @@ void workers_await(fuse_req_t request)
 
     if (disk_awaits_commit(fs->store))
         writer_hurry(fs);
-    request_wait_for_disk(request, channel(fs));
+    request_await(request, channel(fs), NEVER);
 }
 
 /* Once the workers have stopped, the caller's thread does what they would have. */

@@ -185,8 +185,12 @@ int control_create(struct fs *fs)
 
     int error =
         control_add(fs->store, store_find(fs->store, STORE_ROOT_ID), top, owner, group, &directory);
-    for (size_t i = 0; i < COUNT_OF(control_files) && !error; i++)
-        error = control_add(fs->store, directory, control_files[i], owner, group, &node);
+    for (size_t i = 0; i < COUNT_OF(control_files) && !error; i++) {
+        struct control_file file = control_files[i];
+
+        file.mode |= fs->share && file.tag == CONTROL_LOCK ? CONTROL_SHARED_MARK : 0;
+        error = control_add(fs->store, directory, file, owner, group, &node);
+    }
     for (const struct mount_option *option = mount_options; option->name && !error; option++) {
         const struct control_file file = {option->name, S_IFREG | 0644, CONTROL_SETTING};
         error = option->print ? control_add(fs->store, directory, file, owner, group, &node) : 0;

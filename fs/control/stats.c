@@ -44,6 +44,8 @@ void stats_print(const struct fs *fs, FILE *out)
         print_persist_stats(fs, out);
     if (disk_of(fs->store))
         print_disk_stats(fs, out);
+    if (fs->share)
+        share_print_stats(fs, out);
 }
 
 struct budget_listing {

@@ -47,7 +47,7 @@ static void drop_unused_locks(struct store *store, const struct node *top)
 
         if (node_fixture(node) == CONTROL_LOCK && users_is_personal(node) && !node_opens(node) &&
             !node_holds(node))
-            store_remove_fixture(store, node);
+            store_discard(store, node);
     }
 }
 

@@ -125,7 +125,7 @@ int fills_open(fuse_req_t request, struct node *node, int flags, bool goes_aside
     file->has_had_aside |= goes_aside;
 
     info->keep_cache = true; /* The kernel sees every write. */
-    info->direct_io = page_cache_is_bypassed(fs, node);
+    info->direct_io |= page_cache_is_bypassed(fs, node);
     if (file->has_had_aside)
         aside_distrust_cache(fs, file, goes_aside, info);
 
@@ -228,6 +228,21 @@ bool fills_is_filling(const struct fs *fs, const struct node *node)
             return true;
     }
     return false;
+}
+
+struct fill_census fills_census(const struct fs *fs, const struct node *node)
+{
+    const struct open_file *file = open_file_find(fs, node);
+    struct fill_census census = {0};
+
+    for (const struct handle *fill = file ? file->fills : NULL; fill; fill = fill->next)
+        ++*(fill->aside ? &census.aside : &census.in_place);
+    return census;
+}
+
+bool fills_has_failed(const struct fuse_file_info *info)
+{
+    return handle_of(info)->has_failed;
 }
 
 void fills_wake_all(struct fs *fs)

@@ -80,6 +80,15 @@ void fills_surface(struct fs *fs, const struct fuse_file_info *info);
 /* Whether the file is being filled by a process that is still there to finish it. */
 bool fills_is_filling(const struct fs *fs, const struct node *node);
 
+/* How many handles fill the file itself, and how many write aside. */
+struct fill_census {
+    unsigned in_place, aside;
+};
+struct fill_census fills_census(const struct fs *fs, const struct node *node);
+
+/* Whether the handle's last write failed. */
+bool fills_has_failed(const struct fuse_file_info *info);
+
 /* Looks at the fills that are due for it. Returns when the next one is, or NEVER. */
 int64_t fills_watch_due(struct fs *fs);
 

@@ -110,8 +110,7 @@ static struct node *resolve_node(fuse_req_t request, fuse_ino_t id, bool accepts
         fuse_reply_err(request, ENOENT);
         return NULL;
     }
-    const struct retrier *retrier = node ? retrier_of(request, id) : NULL;
-    if (retrier && retrier->node == node)
+    if (node && retry_holds(request, node))
         return node;
     retry_demand(request, node && node_opens(node) ? node : NULL);
     return NULL;
@@ -134,6 +133,12 @@ struct node *resolve_for_open(fuse_req_t request, fuse_ino_t id)
 bool retry_is_under_way(fuse_req_t request)
 {
     return find(fs_of(request), fuse_req_ctx(request)->pid) != NULL;
+}
+
+bool retry_holds(fuse_req_t request, const struct node *node)
+{
+    const struct retrier *retrier = retrier_of(request, node_id(node));
+    return retrier && retrier->node == node;
 }
 
 void retry_note_found(fuse_req_t request, struct node *node)

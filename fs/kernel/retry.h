@@ -27,6 +27,9 @@ void retry_demand(fuse_req_t request, struct node *open_node);
 /* Whether the caller has been told ESTALE already, and so would fail if it were told again. */
 bool retry_is_under_way(fuse_req_t request);
 
+/* Whether this node is the one that is held for the caller. */
+bool retry_holds(fuse_req_t request, const struct node *node);
+
 /* The caller's LOOKUP has found a node, which is held if the caller is retrying. */
 void retry_note_found(fuse_req_t request, struct node *node);
 

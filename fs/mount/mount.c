@@ -95,6 +95,8 @@ static struct fuse_session *session_new(struct fs *fs)
     add_listing_operations(&operations);
     add_metadata_operations(&operations);
     add_control_operations(&operations);
+    if (fs->share)
+        share_wrap_operations(fs, &operations);
 
     if (list_fuse_options(&fs->options, &list) && fuse_opt_add_arg(&arguments, "ttlfs") == 0 &&
         fuse_opt_add_arg(&arguments, "-o") == 0 && fuse_opt_add_arg(&arguments, list) == 0)

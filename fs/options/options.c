@@ -200,9 +200,37 @@ static int parse_disk(struct options *options, const char *text)
     return parse_absolute_path(text, options->disk_path);
 }
 
-bool options_outlive_mount(const struct options *options)
+/* A URL that is refused here would be quoted, so it is judged only in options_finish. */
+static int parse_share_url(struct options *options, const char *text)
+{
+    snprintf(options->share.url, sizeof options->share.url, "%s", text);
+    return *text ? 0 : -EINVAL;
+}
+
+static int parse_prefix(struct options *options, const char *text)
+{
+    const int length = snprintf(options->share.prefix, SHARE_PREFIX_SIZE, "%s", text);
+    return length < SHARE_PREFIX_SIZE ? 0 : -ERANGE;
+}
+
+static int parse_password_file(struct options *options, const char *text)
+{
+    return parse_absolute_path(text, options->share.password_path);
+}
+
+static int parse_ca_file(struct options *options, const char *text)
+{
+    return parse_absolute_path(text, options->share.ca_path);
+}
+
+bool options_have_database(const struct options *options)
 {
     return *options->persist_path || *options->disk_path;
+}
+
+bool options_outlive_mount(const struct options *options)
+{
+    return options_have_database(options) || *options->share.url;
 }
 
 #define A_DURATION                                                                                 \
@@ -236,6 +264,15 @@ const struct mount_option mount_options[] = {
      "the path of a directory outside the mount"},
     {"memory", "256M", parse_memory, NULL, "With disk=, the most memory for names and small values",
      A_SIZE},
+    {"share", NULL, parse_share_url, NULL,
+     "Keep the keys on this Redis or Valkey server, for many hosts",
+     "redis://[USER@]HOST[:PORT][/DB], the same with rediss:// for TLS, or unix:///PATH"},
+    {"prefix", "ttlfs:", parse_prefix, NULL, "What the names of the server's keys start with",
+     "any text of up to 255 bytes"},
+    {"password_file", NULL, parse_password_file, NULL,
+     "Log in to the server with this file's first line", "the path of a file outside the mount"},
+    {"ca_file", NULL, parse_ca_file, NULL, "Trust these certificates for TLS, and not the system's",
+     "the path of a file in PEM format"},
     {"mode", NULL, parse_mode, NULL, "The root's mode: by default 700, or 1777 with allow_other",
      "an octal mode, such as 750"},
     {"uid", NULL, parse_uid, NULL, "The root's owner: by default you", "a user's number or name"},

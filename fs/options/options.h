@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fs/options/address.h"
 #include "store/store.h"
 
 enum expiry_mode {
@@ -25,6 +26,16 @@ struct arguments {
     bool is_sloppy; /* Unknown options are passed over. */
 };
 
+#define SHARE_PREFIX_SIZE 256
+
+struct share_options {
+    char url[ADDRESS_URL_SIZE]; /* empty without share= */
+    struct address address;
+    char prefix[SHARE_PREFIX_SIZE];
+    char password_path[PATH_MAX]; /* absolute, or empty */
+    char ca_path[PATH_MAX];       /* likewise */
+};
+
 struct options {
     struct arguments arguments;
 
@@ -35,6 +46,7 @@ struct options {
     int64_t fill_wait_ns;
     struct defaults root_defaults;
     struct node_spec root;
+    struct share_options share;
     bool allow_other;
     bool no_atime;
     bool no_symfollow;
@@ -67,6 +79,9 @@ const struct mount_option *option_find(const char *name);
 
 /* What the option takes, in words. `text` may be used for them. */
 const char *option_accepts(const struct mount_option *option, char *text, size_t size);
+
+/* Whether it has persist= or disk=. */
+bool options_have_database(const struct options *options);
 
 /* Whether such a mount leaves something for the next one to come back to. */
 bool options_outlive_mount(const struct options *options);

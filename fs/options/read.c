@@ -7,6 +7,7 @@
 
 #include "common/option_list.h"
 #include "common/report.h"
+#include "common/util.h"
 #include "fs/options/options.h"
 
 #define MODE_UNSET ((mode_t)-1)
@@ -121,11 +122,47 @@ int options_add(struct options *options, const char *list)
     return result;
 }
 
+static bool is_given(const struct options *options, const char *name)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that options_begin resets `given`. */
+    return envz_entry(options->given, options->given_length, name) != NULL;
+}
+
+static int finish_sharing(struct options *options)
+{
+    static const char *const needing[] = {"prefix", "password_file", "ca_file"};
+    static const char *const excluded[] = {"allow_other", "persist", "disk", "idle"};
+    struct share_options *share = &options->share;
+
+    for (size_t i = 0; i < COUNT_OF(needing) && !*share->url; i++) {
+        if (is_given(options, needing[i]))
+            return report("%s= needs share=", needing[i]);
+    }
+    if (!*share->url)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(excluded); i++) {
+        if (is_given(options, excluded[i]))
+            return report("share= cannot be used with %s", excluded[i]);
+    }
+    const char *fault = strlen(share->url) == sizeof share->url - 1
+                            ? "the URL is too long"
+                            : address_parse(share->url, &share->address);
+    if (fault)
+        return report("bad option share=: %s", fault);
+    if (*share->ca_path && !share->address.uses_tls)
+        return report("ca_file= needs TLS; start the URL with rediss://");
+    if (*share->password_path && note(options, "password_file", share->password_path) != 0)
+        return -1;
+    return *share->ca_path ? note(options, "ca_file", share->ca_path) : 0;
+}
+
 int options_finish(struct options *options)
 {
     if (options->root.mode == MODE_UNSET)
         options->root.mode = options->allow_other ? S_ISVTX | ACCESSPERMS : S_IRWXU;
     options->root.mode |= S_IFDIR;
+    if (finish_sharing(options) != 0)
+        return -1;
 
     if (*options->disk_path && *options->persist_path)
         return report("disk= keeps the mount across restarts already; leave persist= out");

@@ -59,6 +59,11 @@ static struct lifetime inherited_ttl(struct store *store, int64_t ttl_ns)
     return paused_ttl(ttl_ns, FROM_DIRECTORY);
 }
 
+int64_t store_default_ttl(struct store *store, const struct node *directory)
+{
+    return inherited_ttl(store, defaults_in(store, directory).ttl_ns).ttl_ns;
+}
+
 static void inherit_idle_and_pin(struct store *store, struct node *node,
                                  const struct defaults *defaults)
 {

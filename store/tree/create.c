@@ -116,7 +116,7 @@ int store_add_fixture(struct store *store, struct node *parent, const char *name
     return add_node(store, &store->budget, parent, name, spec, tag, node);
 }
 
-void store_remove_fixture(struct store *store, struct node *node)
+void store_discard(struct store *store, struct node *node)
 {
     node_remove_or_free(store, node, ABANDONED);
 }

@@ -104,6 +104,12 @@ void tree_stamp(struct store *store, struct node *parent, struct node *node)
     unit_note_change(store, parent);
 }
 
+struct node *store_peek(struct store *store, struct node *parent, const char *name)
+{
+    struct dentry *dentry;
+    return tree_find(store, parent, name, &dentry) == 0 ? dentry->node : NULL;
+}
+
 int store_lookup(struct store *store, struct node *parent, const char *name, struct node **node,
                  bool *may_revive)
 {

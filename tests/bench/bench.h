@@ -54,6 +54,7 @@ void section_events(void);
 void section_scale(void);
 void section_stalls(void);
 void section_groups(void);
+void section_share(void);
 
 /* measure.c */
 
@@ -100,6 +101,13 @@ size_t field_of(FILE *text, const char *name);
 double process_memory_mib(pid_t pid, const char *field); /* "VmRSS:", or its peak "VmHWM:" */
 double process_cpu_s(pid_t pid);
 
+/* proxy.c */
+
+uint16_t port_unused(void);
+
+/* Starts a process that listens on `*port`, and adds the delay to each round trip to the server. */
+pid_t proxy_start(uint16_t server_port, double delay_s, uint16_t *port);
+
 /* peer.c */
 
 enum kind {
@@ -124,6 +132,7 @@ struct peer {
     bool on_disk;        /* Its files lie there: by disk=, below bindfs, or in place of tmpfs. */
     size_t memory_bytes; /* for ttlfs there */
 
+    uint16_t port; /* of the loopback, for a Redis that its caller starts there */
     char path[32]; /* its directory or socket */
     pid_t pid;
 };

@@ -18,6 +18,7 @@ static const struct section {
     {"disk", section_disk},
     {"stalls", section_stalls},
     {"groups", section_groups},
+    {"share", section_share},
     /* These two come last because they share a mount, which the second uses up. */
     {"events", section_events},
     {"scale", section_scale},

@@ -6,7 +6,8 @@
 
 static void redis_connect(struct client *client)
 {
-    client->redis = redisConnectUnix(client->peer->path);
+    client->redis = client->peer->port ? redisConnect("127.0.0.1", client->peer->port)
+                                       : redisConnectUnix(client->peer->path);
     CHECK(client->redis && !client->redis->err);
     client->redis->reader->maxbuf = 0; /* Keep the buffer between large replies. */
 
