@@ -123,14 +123,14 @@ extern const char *const kind_names[KINDS];
 /* A store under test. The caller fills in the first group, where 0 gives a default. */
 struct peer {
     enum kind kind;
+    bool expiring; /* Every key is written with a TTL of a day. */
+    bool nested;   /* Keys lie two directories down. */
+    bool persists; /* in $DISK, under its path */
+    bool on_disk;  /* Its files lie there: by disk=, below bindfs, or in place of tmpfs. */
     size_t size_bytes;
     const char *policy;
     size_t directories;  /* If not 0, the keys lie in so many, which the caller makes. */
-    bool expiring;       /* Every key is written with a TTL of a day. */
-    bool nested;         /* Keys lie two directories down. */
-    bool persists;       /* in $DISK, under its path */
-    bool on_disk;        /* Its files lie there: by disk=, below bindfs, or in place of tmpfs. */
-    size_t memory_bytes; /* for ttlfs there */
+    size_t memory_bytes; /* for ttlfs with disk= */
 
     uint16_t port; /* of the loopback, for a Redis that its caller starts there */
     char path[32]; /* its directory or socket */

@@ -81,11 +81,13 @@ static void replay(void *item)
 static void report(const struct trace *trace, bool are_equal)
 {
     struct cache caches[CACHES] = {
-        [COST] = {.peer = {TTLFS, ROOM_BYTES, "allkeys-cost"}},
-        [LRU] = {.peer = {TTLFS, ROOM_BYTES, "allkeys-lru"}},
-        [LFU] = {.peer = {TTLFS, ROOM_BYTES, "allkeys-lfu"}},
-        [REDIS_LRU] = {.peer = {REDIS, ROOM_BYTES + REDIS_EXTRA_BYTES, "allkeys-lru"}},
-        [REDIS_LFU] = {.peer = {REDIS, ROOM_BYTES + REDIS_EXTRA_BYTES, "allkeys-lfu"}},
+        [COST] = {.peer = {TTLFS, .size_bytes = ROOM_BYTES, .policy = "allkeys-cost"}},
+        [LRU] = {.peer = {TTLFS, .size_bytes = ROOM_BYTES, .policy = "allkeys-lru"}},
+        [LFU] = {.peer = {TTLFS, .size_bytes = ROOM_BYTES, .policy = "allkeys-lfu"}},
+        [REDIS_LRU] = {.peer = {REDIS, .size_bytes = ROOM_BYTES + REDIS_EXTRA_BYTES,
+                                .policy = "allkeys-lru"}},
+        [REDIS_LFU] = {.peer = {REDIS, .size_bytes = ROOM_BYTES + REDIS_EXTRA_BYTES,
+                                .policy = "allkeys-lfu"}},
     };
 
     for (size_t i = 0; i < CACHES; i++) {
