@@ -94,6 +94,7 @@ static int create_store(struct fs *fs)
         .root = fs->options.root,
         .root_defaults = fs->options.root_defaults,
         .persists = options_have_database(&fs->options),
+        .holds_copies = *fs->options.share.url,
     };
 
     if (getrandom(&config.seed, sizeof config.seed, 0) < 0)

@@ -22,6 +22,7 @@ struct store {
     struct change_listener listener; /* all null if nobody listens */
     uint32_t surcharge_bytes;        /* what each node pays for the listener's record of it */
     uint64_t charged_bytes;          /* to all budgets together */
+    bool holds_copies;               /* as in store_config */
     struct instant now;
     int64_t turn_left_ns; /* see store_begin_turn */
     unsigned short random_state[3];

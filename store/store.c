@@ -18,6 +18,7 @@ struct store *store_new(const struct store_config *config, struct instant now)
         return NULL;
     store->settings = config->settings;
     store->observer = config->observer;
+    store->holds_copies = config->holds_copies;
     store->surcharge_bytes = config->persists ? LISTENER_BYTES_PER_NODE : 0;
     store->now = now;
     store->turn_left_ns = NEVER;

@@ -94,6 +94,8 @@ struct store_config {
     uint64_t seed; /* for hashing and sampling */
     /* persist_load will follow, so each node is charged for the record of its changes. */
     bool persists;
+    /* The client can fetch a directory's TTL again, so that does not keep it from eviction. */
+    bool holds_copies;
 };
 
 /* The store as a whole */

@@ -174,6 +174,15 @@ while True:
     rm "$M/huge"
 }
 
+@test "copies of directories that have a TTL do not fill a mount" {
+    start_server
+    mount_host "$M" size=64K
+    redis eval "for i = 1, 500 do redis.call('mset', 'ttlfs:' .. i .. '/', 100, 'ttlfs:' .. i .. '/k', 'v') end" 0
+    assert_equal "$(cat "$M"/{1..500}/k | wc -c)" 500
+    echo v >"$M/1/new"
+    assert_ttl "$M/1/new" 100
+}
+
 @test "modes, plain attributes and open files are this host's, and outlast another's write" {
     start_hosts
     echo one >"$A/k"

@@ -13,8 +13,9 @@ static bool is_keyless(const struct store *store, const struct node *node)
     const struct defaults *defaults = &directory->defaults;
 
     return directory->dentries == directory->keyless_dentries && node_parent(node) &&
-           !node->fixture && node->deadline_ns == NEVER && !defaults->ttl_ns &&
-           !defaults->idle_ns && !defaults->pin && !directory->group && !unit_of(store, node);
+           !node->fixture && node->deadline_ns == NEVER &&
+           (!defaults->ttl_ns || store->holds_copies) && !defaults->idle_ns && !defaults->pin &&
+           !directory->group && !unit_of(store, node);
 }
 
 /*
