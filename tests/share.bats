@@ -183,6 +183,14 @@ while True:
     assert_ttl "$M/1/new" 100
 }
 
+@test "copies of leases do not fill a mount, since it is the server that keeps them" {
+    start_server
+    mount_host "$M" size=64K
+    for i in {1..300}; do ttlfs set --nx --ttl 1h "$M/$i" v; done
+    assert [ "$(counter evicted)" -gt 0 ]
+    run -1 ttlfs set --nx "$M/1" other
+}
+
 @test "modes, plain attributes and open files are this host's, and outlast another's write" {
     start_hosts
     echo one >"$A/k"

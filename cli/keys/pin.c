@@ -10,6 +10,10 @@
 
 void key_pin_if_expiring(const struct key *key, int file)
 {
+    /* Evicting a copy loses nothing, and a pin would only use up the room for other copies. */
+    if (key->location.is_shared)
+        return;
+
     const int error = fgetxattr(file, ATTRIBUTE_TTL, NULL, 0) < 0
                           ? -errno
                           : set_attribute(file, ATTRIBUTE_PIN, "1", XATTR_CREATE);
