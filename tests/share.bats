@@ -117,6 +117,28 @@ subprocess.run(sys.argv[2:]); os.write(f, b" and more")' "$A/s" redis-cli -s "$T
     assert_ttl "$B/d/large" 100
 }
 
+@test "a slow overwrite does not die of a deadline that another host has since put off" {
+    start_hosts
+    local ttl_ms start_ms
+    # The deadline must be put off before it passes, so a slow machine gets a longer one.
+    for ttl_ms in 300 3000 15000; do
+        exec 7>&-
+        start_ms=$(now_ms)
+        ttlfs set --ttl "${ttl_ms}ms" "$A/k" old
+        ttlfs set "$A/barrier" v
+        cat "$A/k" || continue
+        exec 7>"$A/k"
+        redis pexpire ttlfs:k 100000
+        ttlfs set "$A/barrier" v
+        clock_is_past $((start_ms + ttl_ms - 1)) || break
+    done
+    let_pass $((ttl_ms + 2))
+    echo new >&7
+    exec 7>&-
+    wait_until holds "$B/k" new
+    assert [ "$(redis ttl ttlfs:k)" -gt 0 ]
+}
+
 @test "the server judges a TTL's condition" {
     start_hosts
     ttlfs set "$A/k" v

@@ -133,6 +133,29 @@ void draft_settle(struct fs *fs, struct draft *draft, struct node *node)
         draft_free(fs, draft);
 }
 
+/*
+ * The deadline that a draft has kept from the old value may have been put off. If the draft died of
+ * it, the write would be lost, so the server is left to apply the key's present one.
+ */
+static void forget_kept_deadline(struct fs *fs, struct node *node)
+{
+    const struct draft *draft = node ? draft_find(fs, node) : NULL;
+
+    if (draft && draft->path && draft->is_dirty && !draft->has_own_deadline &&
+        !store_is_ttl_paused(fs->store, node))
+        copy_set_deadline(fs, node, NEVER);
+}
+
+void drafts_note_news(struct fs *fs, const char *path)
+{
+    const struct draft *draft = fs->share->drafts.all;
+
+    if (draft && path)
+        forget_kept_deadline(fs, copy_find(fs, path));
+    for (; draft && !path; draft = draft->next)
+        forget_kept_deadline(fs, store_find(fs->store, draft->node_id));
+}
+
 bool drafts_any_within(const struct fs *fs, const char *directory)
 {
     const struct draft *draft = fs->share->drafts.all;

@@ -64,6 +64,9 @@ void draft_move(struct fs *fs, struct draft *draft, const char *path);
  * over. */
 void draft_settle(struct fs *fs, struct draft *draft, struct node *node);
 
+/* The server has reported a change of the path, or of all if it is null. */
+void drafts_note_news(struct fs *fs, const char *path);
+
 bool drafts_any_within(const struct fs *fs, const char *directory);
 
 /* Adds their paths to the catalogs. */

@@ -20,6 +20,7 @@ void news_forget_all(struct fs *fs)
     copies_mark_all_stale(fs);
     fetches_spoil(fs, NULL);
     changes_note_news(fs, NULL);
+    drafts_note_news(fs, NULL);
     catalogs_retire(fs);
 }
 
@@ -38,6 +39,7 @@ void news_take(struct fs *fs, const redisReply *keys)
                 KEY_FOREIGN) {
             news_of_path(fs, path);
             changes_note_news(fs, path);
+            drafts_note_news(fs, path);
         }
     }
 }
