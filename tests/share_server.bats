@@ -159,6 +159,15 @@ client = server.accept()[0]; client.recv(999); client.sendall($reply); client.re
     done
 }
 
+@test "a change of very many keys at once, as when they expire together, costs no mount its link" {
+    start_hosts
+    ttlfs set "$A/1" old
+    assert_value "$A/1" old
+    redis eval "for i = 1, 20000 do redis.call('set', 'ttlfs:' .. i, 'new') end" 0
+    wait_until holds "$A/1" new
+    assert_equal "$(counter share_disconnects)" 0
+}
+
 @test "a full server refuses values, which are then not served, and still lets keys be read and removed" {
     start_hosts --maxmemory-policy noeviction
     ttlfs set "$A/k" old

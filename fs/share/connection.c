@@ -10,9 +10,14 @@
 /* This is more than a TLS record, so no part of one stays behind in OpenSSL, unseen by poll. */
 #define READ_BYTES 65536
 
-/* Nothing that we ask for comes near these. They bound what a reply can make hiredis allocate. */
+/*
+ * These bound what a reply can make hiredis allocate. The longest is an invalidation, which names
+ * all the keys that changed in one turn of the server: tens of thousands, when many expire
+ * together.
+ */
 #define MOST_REPLY_BYTES (6 * 1024 * 1024)
-#define MOST_ELEMENTS    16384
+#define MOST_ELEMENTS    (MOST_REPLY_BYTES / 16)
+#define MOST_DEPTH       7
 
 #define OUT_OF_MEMORY "out of memory"
 
@@ -27,7 +32,11 @@ static void *(*create_any_array)(const redisReadTask *task, element_count elemen
 
 static void *create_bounded_array(const redisReadTask *task, element_count elements)
 {
-    return elements > MOST_ELEMENTS ? NULL : create_any_array(task, elements);
+    int depth = 0;
+
+    for (const redisReadTask *outer = task->parent; outer; outer = outer->parent)
+        depth++;
+    return elements > MOST_ELEMENTS || depth > MOST_DEPTH ? NULL : create_any_array(task, elements);
 }
 
 /* hiredis allocates an array as soon as it is told the length, however large that is. */
