@@ -168,6 +168,18 @@ client = server.accept()[0]; client.recv(999); client.sendall($reply); client.re
     assert_equal "$(counter share_disconnects)" 0
 }
 
+@test "umount says so if a value could not be published" {
+    start_hosts
+    exec 7>"$A/k"
+    echo v >&7
+    kill -STOP "$server_pid"
+    exec 7>&-
+    run -0 unmount_fs
+    assert_output --partial "could not publish 1 of the values"
+    run -0 timeout 40 ttlfs umount "$B"
+    assert_output ""
+}
+
 @test "a full server refuses values, which are then not served, and still lets keys be read and removed" {
     start_hosts --maxmemory-policy noeviction
     ttlfs set "$A/k" old

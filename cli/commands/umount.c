@@ -1,6 +1,7 @@
 /* ttlfs umount: saves what is to be saved, unmounts, and waits for the daemon to go. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -91,6 +92,20 @@ static bool has_left_log(const char *file)
     return access(log, F_OK) == 0;
 }
 
+/* The daemon would wait for the last values too, but by then nobody could ask it how they fared. */
+static void warn_of_unpublished(const char *mount, struct stats *stats)
+{
+    const int root = open(mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (root >= 0) {
+        (void)fsync(root); /* If this fails for a value, the count has it. */
+        close(root);
+    }
+    if (stats_read(mount, stats) == 0 && stats->share.share_unpublished > 0)
+        report("%s could not publish %" PRIu64 " of the values written to it; the log names them",
+               mount, stats->share.share_unpublished);
+}
+
 /* Ends every reading of the events, which keeps the mount busy. Returns whether there was one. */
 static bool end_events(const char *mount)
 {
@@ -140,6 +155,8 @@ static int run(const struct invocation *invocation)
     if (!is_saved && !flag_value(invocation, FORCE))
         return FAIL("cannot save to %s: %s; %s stays mounted, or --force drops its changes", file,
                     stats.persist_error, mount);
+    if (*stats.share_server)
+        warn_of_unpublished(mount, &stats);
 
     struct pollfd daemon = {.fd = watch_daemon(&stats), .events = POLLIN};
     if (unmount(mount, state == MOUNT_DEAD) != 0)
@@ -160,7 +177,7 @@ static int run(const struct invocation *invocation)
 const struct command umount_command = {
     .name = "umount",
     .synopsis = "[--force] [DIR]",
-    .summary = "Unmount a store, which drops its keys unless it has persist= or disk=",
+    .summary = "Unmount a store; only persist=, disk= or share= keeps its keys",
     .flags = flags,
     .most_operands = 1,
     .run = run,
