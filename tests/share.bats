@@ -51,6 +51,8 @@ load serving
     echo small >"$A/own"
     put 3M "$A/large"
     sync "$A"
+    # The news of their key may have come after its fetch, and left the copy stale.
+    assert_value "$A/theirs" v
     wait_until is_gone "$A/absent"
     local -r fetches=$(counter share_fetches)
     for _ in {1..20}; do

@@ -199,7 +199,11 @@ client = server.accept()[0]; client.recv(999); client.sendall($reply); client.re
     mkdir "$A/d"
     set_ttl 1000 "$A/d"
     for i in {1..200}; do put 50K "$A/d/$i"; done
-    ttlfs set "$A/d/last" v
+    # Any client's buffers can make the server evict, so it must have stopped before the last write.
+    exec 7>"$A/d/last"
+    redis config set maxmemory 0
+    exec 7>&-
+    sync "$A"
     assert [ "$(redis dbsize)" -lt 200 ]
     for i in {1..200}; do
         redis_says 1 exists "ttlfs:d/$i" || wait_until is_gone "$A/d/$i"
@@ -217,7 +221,10 @@ client = server.accept()[0]; client.recv(999); client.sendall($reply); client.re
     wait_until eval "[[ \$(redis-cli -s '$T/replica.sock' get ttlfs:k 2>&1) == v ]]"
     URL=unix://$T/replica.sock mount_host "$T/c"
     assert_refused "Read-only file system" ttlfs set "$T/c/k" new
+    # After each refusal the mount connects again, in case the address now leads to a primary.
+    M=$T/c wait_until counter_is share_connected 1
     assert_error EROFS rm "$T/c/k"
+    M=$T/c wait_until counter_is share_connected 1
     assert_value "$T/c/k" v
 
     kill_server
