@@ -382,6 +382,8 @@ while True:
     redis hset ttlfs:hash field v
     redis hset ttlfs:marker/ field v
     redis eval "redis.call('set', 'ttlfs:' .. string.rep('n', 8000000), 'v')" 0
+    # The news of that name is too long to take, so calls may fail until the mount has reconnected.
+    wait_until counter_is share_disconnects 1
     wait_until lists "$A" d far new $'line\xff'
     assert_value "$A/"$'new\nline\xff' fine
     assert_value "$A/far" v
