@@ -72,6 +72,8 @@ static int add_own(struct options *options, char *name)
         return report("there is no remount; 'ttlfs config' changes a live mount's settings");
     if (!option && options->arguments.is_sloppy)
         return 0;
+    if (!option && strchr(name, '@')) /* It may be the end of a password that has a comma. */
+        return report("a URL may have no comma, and a password belongs in password_file=");
     if (!option)
         return report("unknown option '%s'; 'ttlfs mount --help' lists the options", name);
     if (option->parse(options, value) != 0)

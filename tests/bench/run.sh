@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs the benchmark in a scratch directory, and leaves nothing behind but the chart.
 #
-#   SECTIONS       which to run, of: client shell run idle memory hits persist disk stalls share events scale (default: all)
+#   SECTIONS       which to run, of: client shell run idle memory hits remaking persist disk stalls
+#                  groups share events scale (default: all)
 #   QUICK=1        tiny counts, to see that the benchmark works
 #   REDIS_SERVER   the Redis or Valkey to run (default: redis-server)
 #   TRACES         a directory of NAME.txt or NAME.txt.xz, with a key's number on each line
