@@ -134,6 +134,25 @@ mount_on_faulty_disk() {
     assert_same kept
 }
 
+@test "a file that can be neither opened nor removed costs its value, and the rest are still saved" {
+    mount_on_faulty_disk
+    put_random 100K spoilt
+    file=$(file_of "$M/spoilt")
+    touch fail-remove
+    exec 7>>"$M/spoilt"
+    # The daemon writes through the descriptor that it has, and meets the link only when it syncs.
+    mv "$file" moved
+    ln -s nowhere "$file"
+    echo more >&7
+    exec 7>&-
+    wait_until counter_is disk_lost 1
+    put_random 200K kept
+    wait_until sync "$M"
+    crash_on_disk
+    assert_names "$M" kept
+    assert_same kept
+}
+
 @test "once the directory is removed its values are misses, and large writes fail rather than vanish" {
     mount_on_disk
     put_random 100K early

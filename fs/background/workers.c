@@ -47,7 +47,12 @@ static bool run_job(struct fs *fs, enum disk_work work)
     disk_run_job(&job);
     fs_lock(fs);
 
-    disk_finish_job(fs->store, &job);
+    const int error = disk_finish_job(fs->store, &job);
+    if (error && error != fs->workers.removal_error) {
+        fs->workers.removal_error = error;
+        report("cannot remove values from %s: %s; the next mount tries again",
+               fs->options.disk_path, strerror(-error));
+    }
     announce(fs);
     fs_unlock(fs);
     disk_end_job(&job, answer_read);

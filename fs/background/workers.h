@@ -23,6 +23,7 @@ struct workers {
     struct worker each[WORKER_COUNT];
     size_t started;
     bool stopping;
+    int removal_error;       /* the last that was logged */
     pthread_cond_t progress; /* A job has been finished. */
 };
 

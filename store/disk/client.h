@@ -77,7 +77,9 @@ int64_t disk_job_due(const struct store *store, enum disk_work work);
 /* Returns false if there is no such job. Otherwise run it, finish it and end it. */
 bool disk_take_job(struct store *store, enum disk_work work, struct disk_job *job);
 void disk_run_job(struct disk_job *job);
-void disk_finish_job(struct store *store, struct disk_job *job);
+
+/* Returns the error of a removal that failed, which leaves a value's bytes behind, or else 0. */
+int disk_finish_job(struct store *store, struct disk_job *job);
 
 /* Is given the bytes of a read that was left for later, or else its error. */
 typedef void disk_answer(void *asker, const char *data, ssize_t length);

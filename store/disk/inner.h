@@ -122,6 +122,9 @@ static inline int disk_await(struct disk *disk)
 /* Gives up a value whose file is missing or damaged. Its node is removed, and may be freed. */
 void job_lose_value(struct disk *disk, struct backing *backing);
 
+/* Whether the error is the file's own, so that trying again is no use. */
+bool is_damage(int error);
+
 /* The error that keeps edits from being written, if trying again is of no use just now; or 0. */
 int job_lasting_error(struct disk *disk);
 

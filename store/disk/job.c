@@ -183,8 +183,7 @@ void job_lose_value(struct disk *disk, struct backing *backing)
         node_remove_or_free(disk->store, owner, LOST);
 }
 
-/* Whether the error is the file's own, so that trying again is no use. */
-static bool is_damage(int error)
+bool is_damage(int error)
 {
     switch (-error) {
     case ENOENT:
@@ -269,14 +268,15 @@ static void finish_work(struct disk *disk, struct disk_job *job)
 /* Edits that a commit waits for go only now, so that it never names a file that lacks them. */
 static void finish_removal(struct disk *disk, struct disk_job *job)
 {
-    if (job->edit_error) /* The file stays, as a stray for the next mount to sweep. */
-        disk->loss_error = job->edit_error;
+    /* The file stays, as a stray for the next mount to sweep, so no commit may name it. */
+    if (job->edit_error && job->backing->edits)
+        disk->loss_error = -EIO;
     spend_edits(job, SIZE_MAX);
     job->backing->is_removed = true;
     disk->is_exhausted = false;
 }
 
-void disk_finish_job(struct store *store, struct disk_job *job)
+int disk_finish_job(struct store *store, struct disk_job *job)
 {
     struct backing *backing = job->backing;
 
@@ -291,6 +291,7 @@ void disk_finish_job(struct store *store, struct disk_job *job)
         backing_free(backing);
     else
         backing_requeue(backing);
+    return job->removes ? job->edit_error : 0;
 }
 
 void disk_end_job(struct disk_job *job, disk_answer *answer)

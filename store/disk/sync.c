@@ -36,23 +36,30 @@ static void begin_writeback(const struct disk *disk, uint64_t file_id)
     close(descriptor);
 }
 
+/* Returns the error, with which this round fails. Later rounds pass the file over. */
+static int give_up(const struct disk *disk, struct unsynced_file *file, int error)
+{
+    file->has_failed = true;
+    (void)directory_remove_file(disk, file->file_id);
+    return error;
+}
+
 static int sync_file(const struct disk *disk, struct unsynced_file *file)
 {
-    const int descriptor = directory_open_file(disk, file->file_id);
+    const int descriptor = file->has_failed ? -ENOENT : directory_open_file(disk, file->file_id);
 
     /* It may have been removed without its last edits, and then must not come back in a crash. */
     file->is_new |= descriptor == -ENOENT;
+    if (descriptor == -ENOENT)
+        return 0;
+    /* A file that will never open must be given up, or it would fail every commit from now on. */
     if (descriptor < 0)
-        return descriptor == -ENOENT ? 0 : descriptor;
+        return is_damage(descriptor) ? give_up(disk, file, -EIO) : descriptor;
 
     const int error = fdatasync(descriptor) == 0 ? 0 : -errno;
     close(descriptor);
     /* The kernel has given the data up, and would report success to a second attempt. */
-    if (error) {
-        file->has_failed = true;
-        (void)directory_remove_file(disk, file->file_id);
-    }
-    return error;
+    return error ? give_up(disk, file, error) : 0;
 }
 
 static int sync_names(const struct disk *disk)
@@ -77,15 +84,19 @@ static int sync_names(const struct disk *disk)
 int disk_sync_files(struct disk *disk)
 {
     const struct backings *all = &disk->backings;
+    int loss_error = 0;
 
     for (size_t i = 0; i < all->unsynced_count && all->unsynced_count > 1; i++)
         begin_writeback(disk, all->unsynced[i].file_id);
     for (size_t i = 0; i < all->unsynced_count; i++) {
         const int error = sync_file(disk, &all->unsynced[i]);
-        if (error)
+        if (error && !all->unsynced[i].has_failed)
             return error;
+        /* One round finds all that are lost, so that the next can succeed. */
+        if (error)
+            loss_error = error;
     }
-    return sync_names(disk);
+    return loss_error ? loss_error : sync_names(disk);
 }
 
 static void lose_if_current(struct store *store, const struct unsynced_file *file)
