@@ -282,6 +282,15 @@ load watching
     assert_refused "Not a directory" mount_fs "disk=$T/disk/notes"
 }
 
+@test "nothing is swept from where a link in the directory leads" {
+    mkdir disk elsewhere
+    touch elsewhere/0123456789abcdef
+    ln -s ../elsewhere disk/values-00
+    assert_refused "$T/disk: it has files that are not ttlfs's" mount_on_disk
+    assert_names elsewhere 0123456789abcdef
+    assert_names disk values-00
+}
+
 @test "the directory and the mount must lie apart" {
     assert_refused "it is inside the mount" mount_fs "disk=$M/disk"
     assert_refused "it is inside the mount" mount_fs "disk=$M"

@@ -74,6 +74,15 @@ static int check_apart(const struct fs *fs, const char *directory)
     return 0;
 }
 
+static int refuse_directory(const char *directory, int error)
+{
+    if (error == -ENOTEMPTY)
+        return report("cannot use %s: it has files that are not ttlfs's; name a new or empty "
+                      "directory",
+                      directory);
+    return report("cannot use %s: %s", directory, strerror(-error));
+}
+
 /* Makes the directory of disk= if it is absent, and gives it to the store. */
 static int open_directory(struct fs *fs)
 {
@@ -94,11 +103,7 @@ static int open_directory(struct fs *fs)
     int error = disk_open(fs->store, directory, fs->options.memory_bytes);
     if (snprintf(database->path, PATH_MAX, "%s/" DISK_INDEX_NAME, directory) >= PATH_MAX)
         error = -ENAMETOOLONG;
-    if (error == -ENOTEMPTY)
-        return report("cannot use %s: it has files that are not ttlfs's; name a new or empty "
-                      "directory",
-                      directory);
-    return error ? report("cannot use %s: %s", directory, strerror(-error)) : 0;
+    return error ? refuse_directory(directory, error) : 0;
 }
 
 /* Says what a load had to give up. Leaving a limit out must not cost keys, so that fails. */
@@ -141,8 +146,10 @@ int database_load(struct fs *fs)
     const struct watcher watcher = {watch, &progress};
     int error = persist_open(database->path, &watcher, &database->persist);
 
-    if (!error && disk_of(fs->store))
-        error = disk_list(disk_of(fs->store));
+    if (!error && disk_of(fs->store) && (error = disk_list(disk_of(fs->store))) != 0) {
+        progress_end(&progress);
+        return refuse_directory(fs->options.disk_path, error);
+    }
     fs_lock(fs);
     if (!error)
         error = persist_load(database->persist, fs->store, &watcher);

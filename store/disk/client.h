@@ -28,7 +28,10 @@ int disk_open(struct store *store, const char *path, uint64_t memory_bytes);
 /* Null for a store that is all in memory. */
 struct disk *disk_of(const struct store *store);
 
-/* Finds the files that there are. Call it once the index is locked, and before it is loaded. */
+/*
+ * Finds the files that there are. Call it once the index is locked, and before it is loaded.
+ * Returns -ENOTEMPTY if something else has the name of one of our subdirectories.
+ */
 int disk_list(struct disk *disk);
 
 /* After a load that succeeded: makes the directory private, and has the strays removed. */

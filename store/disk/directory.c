@@ -105,9 +105,10 @@ int directory_remove_file(const struct disk *disk, uint64_t file_id)
     return 0;
 }
 
+/* A symbolic link is -ENOTDIR, or the sweep would remove files from wherever it leads. */
 static int open_subdirectory(const struct disk *disk, const char *name)
 {
-    return or_errno(openat(disk->directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    return or_errno(openat(disk->directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
 int directory_sync_shard(const struct disk *disk, unsigned shard)
@@ -235,7 +236,7 @@ int disk_list(struct disk *disk)
         const int error = for_each_name(disk, shard_path(shard, path), shard, list_file);
 
         if (error && error != -ENOENT)
-            return error;
+            return error == -ENOTDIR ? -ENOTEMPTY : error;
         if (disk->listed_count > first)
             qsort(disk->listed + first, disk->listed_count - first, sizeof *disk->listed,
                   compare_files);
