@@ -271,6 +271,15 @@ load watching
     assert_equal "$(stat -c %a "$DISK")" 700
 }
 
+@test "no umask closes the directory to its own user" {
+    mount_on_disk
+    unmount_fs
+    (umask 377 && mount_on_disk)
+    put 10000 "$M/key"
+    file=$(file_of "$M/key")
+    assert_equal "$(stat -c %a "${file%/*}" "$file")" $'700\n600'
+}
+
 @test "a directory that is not ours is refused, and left as it was" {
     mkdir -m 755 disk
     touch disk/notes

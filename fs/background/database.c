@@ -93,6 +93,8 @@ static int open_directory(struct fs *fs)
     /* This comes before the path is resolved too, since nothing can be made in a mount point. */
     if (check_apart(fs, given) != 0)
         return -1;
+    /* Under a mask such as 177, what is made there would be closed to its own user for good. */
+    umask(umask(0) & (S_IRWXG | S_IRWXO));
     const int made = directories_make(given, S_IRWXU, ACCESSPERMS);
     database->made_directories = MAX(made, 0);
     if (made < 0 || !realpath(given, directory))
