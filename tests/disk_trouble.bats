@@ -105,6 +105,23 @@ mount_on_faulty_disk() {
     assert_same large
 }
 
+@test "punching holes waits for a disk that hangs, as writing does" {
+    mount_on_faulty_disk
+    put_random 1M key
+    sync "$M"
+    touch hang-write
+    dd if=/dev/zero of="$M/ahead" bs=1M count=2 status=none
+    before=$(counter disk_unwritten_bytes)
+    in_background fallocate -p -l 8K "$M/key"
+    let_pass 200
+    after=$(counter disk_unwritten_bytes)
+    rm hang-write
+    assert_equal "$after" "$before"
+    assert_exits 0 "$!"
+    fallocate -p -l 8K key
+    assert_same key
+}
+
 @test "a value that cannot be read is an error once, and then a miss" {
     mount_on_faulty_disk
     put_random 1M key

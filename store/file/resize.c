@@ -114,7 +114,10 @@ static int punch(struct store *store, struct node *node, uint64_t start, uint64_
 {
     if (store->disk && !disk_can_punch(store->disk))
         return -EOPNOTSUPP;
-    const int error = free_tail(store, node, start, end, false);
+    /* A hole in a file is an edit like any other, and so waits while the disk is behind. */
+    int error = value_backing(&node->value) ? disk_admit(store, node, 0) : 0;
+    if (!error)
+        error = free_tail(store, node, start, end, false);
     if (error)
         return error;
 
