@@ -188,7 +188,7 @@ void workers_clear_up(struct fs *fs)
     /* Edits come first, since a discarded file waits for its commit only once it has them all. */
     while (disk_job_due(fs->store, DISK_WRITING) <= fs->now.boot_ns + SECOND / 2)
         (void)run_job(fs, DISK_WRITING);
-    disk_end_reprieves(fs->store);
+    disk_end_reprieves(fs->store, persist_keeps_old_file);
     while (disk_job_due(fs->store, DISK_REMOVING) != NEVER)
         (void)run_job(fs, DISK_REMOVING);
 }

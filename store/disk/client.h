@@ -88,8 +88,12 @@ int disk_finish_job(struct store *store, struct disk_job *job);
 typedef void disk_answer(void *asker, const char *data, ssize_t length);
 void disk_end_job(struct disk_job *job, disk_answer *answer);
 
-/* After the last round: from now on no file waits for a commit. */
-void disk_end_reprieves(struct store *store);
+/*
+ * After the last round: from now on no file waits for a commit. Those that the index still keeps
+ * stay for the next mount, and the rest are to be removed.
+ */
+typedef bool disk_keeper(const struct store *store, uint64_t file_id);
+void disk_end_reprieves(struct store *store, disk_keeper *keeps);
 
 /* Whether the -EAGAIN of this turn is to wait for a job, and whether a commit must come first. */
 bool disk_is_awaited(const struct store *store);

@@ -5,6 +5,7 @@
  * An edit that fails for a cause that may pass, such as a full disk, is kept and tried again. That
  * is a stall, during which no further edits are admitted.
  */
+#include <unistd.h>
 #include <utlist.h>
 
 #include "common/allocator.h"
@@ -343,8 +344,25 @@ int disk_admit(struct store *store, const struct node *node, uint64_t end)
     return 0;
 }
 
-void disk_end_reprieves(struct store *store)
+static void spare_kept(struct store *store, enum queue_kind kind, disk_keeper *keeps)
 {
+    struct backing *backing;
+    struct backing *next;
+
+    DL_FOREACH_SAFE (store->disk->backings.queues[kind].first, backing, next) {
+        /* A file with a cut still has a tail that was removed, which must not stay on the disk. */
+        if (backing->cut || !keeps(store, backing->file_id))
+            continue;
+        if (descriptor_of(backing) >= 0)
+            close(descriptor_take(backing));
+        backing_free(backing);
+    }
+}
+
+void disk_end_reprieves(struct store *store, disk_keeper *keeps)
+{
+    spare_kept(store, QUEUE_COMMIT, keeps);
+    spare_kept(store, QUEUE_REFILLS, keeps);
     store->disk->is_tight = true;
 }
 

@@ -203,8 +203,10 @@ static void keep_old_value(struct ledger *ledger, const struct node *node)
         batch_clear(&old->rows);
         return;
     }
+    const struct backing *backing = value_backing(export_value(node));
     old->slot = slot;
     old->cost = export_cost(node);
+    old->file_id = backing ? backing->file_id : 0;
     ledger->slots[slot].has_old_value = true;
 }
 
@@ -323,6 +325,17 @@ void persist_mark_synced(struct store *store, const struct node *node)
 
     if (!node_fixture(node) && ledger_is_incomplete(ledger, node))
         on_changed(ledger, node, CHANGE_SYNCED);
+}
+
+bool persist_keeps_old_file(const struct store *store, uint64_t file_id)
+{
+    const struct ledger *ledger = ledger_of(store);
+
+    for (size_t i = 0; i < OLD_VALUES; i++) {
+        if (ledger->old_values[i].slot && ledger->old_values[i].file_id == file_id)
+            return true;
+    }
+    return false;
 }
 
 void ledger_join_round(struct ledger *ledger, uint32_t slot)

@@ -47,6 +47,7 @@ struct slot_state {
 struct old_value {
     uint32_t slot; /* or 0 */
     uint64_t cost;
+    uint64_t file_id;  /* of the file that has its bytes, or 0 */
     struct batch rows; /* empty once the database has them */
 };
 

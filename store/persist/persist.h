@@ -87,6 +87,9 @@ uint64_t persist_paid_bytes(const struct persist *persist);
 /* The node's value is to be saved as it stands, even if it is still being filled. */
 void persist_mark_synced(struct store *store, const struct node *node);
 
+/* Under disk=: whether the database keeps this file as the old value of a key in mid-fill. */
+bool persist_keeps_old_file(const struct store *store, uint64_t file_id);
+
 /*
  * Call this before the last round. It removes the dead keys, and from then on the client is told
  * nothing of nodes. If `were_files_closed`, every fill is saved as it stands.
