@@ -41,15 +41,18 @@ assert_as_before() {
     put_random 100K key
     head -c 100K /dev/urandom >synced
     sync "$M"
+    start_reprieve
     exec 7>"$M/key" 8>"$M/new" 9>"$M/synced"
     head -c 50K /dev/zero >&7
     head -c 50K /dev/zero >&8
     cat synced >&9
     sync "$M/synced"
     crash_on_disk
-    assert_names "$M" key synced
-    assert_same key synced
-    wait_until has_value_files 2
+    assert_as_before key
+    assert_same synced
+    rm -f "$M/key"
+    assert_names "$M" synced
+    wait_until has_value_files 1
 }
 
 @test "SIGTERM in mid-fill leaves the old value" {
@@ -72,11 +75,12 @@ assert_as_before() {
     put_random 100K key
     sync "$M"
     touch hang-sync
+    start_reprieve
     put 200K "$M"/{key,new}
     wait_until test -e hung-sync
     crash_on_disk
-    assert_names "$M" key
-    assert_same key
+    assert_as_before key
+    is_gone "$M/new"
 }
 
 @test "a crash between a change in place and its commit does not cost the file" {
@@ -203,7 +207,7 @@ assert_as_before() {
     sync "$M"
     rm -r disk
     assert_error ENOENT cat "$M/early"
-    put_random 100K late
+    put_random 2K late # It takes one write, since a second could already be refused.
     run ! sync "$M"
     assert_same late
     run ! put 100K "$M/refused"
@@ -234,7 +238,7 @@ use_small_disk() {
     sync "$M"
     fill_disk
     put 256K "$M/first"
-    is_gone "$M/old-1"
+    wait_until is_gone "$M/old-1" # A write may go by a measurement from before the disk filled.
 
     is_refused() { fill_disk && ! put 256K "$M/new-$((++round))" 2>error; }
     wait_until is_refused
