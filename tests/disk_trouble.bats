@@ -70,6 +70,19 @@ assert_as_before() {
     assert_as_before key
 }
 
+@test "SIGTERM leaves no file of a value that was open, but unfinished or unlinked" {
+    mount_on_disk
+    put 100K "$M/unlinked"
+    sync "$M"
+    exec 7<"$M/unlinked" 8>"$M/unfinished"
+    rm "$M/unlinked"
+    head -c 50K /dev/zero >&8
+    pid=$(counter pid)
+    kill -TERM "$pid"
+    wait_until has_exited "$pid"
+    has_value_files 0
+}
+
 @test "no commit names a file before that is on the disk" {
     mount_on_faulty_disk
     put_random 100K key

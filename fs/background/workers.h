@@ -44,5 +44,5 @@ void workers_await(fuse_req_t request);
 int workers_sync(struct fs *fs);
 void workers_settle(struct fs *fs, int error);
 
-/* After the last round: removes the files that no value has any more. */
+/* After the last round: removes the files that the index does not name. */
 void workers_clear_up(struct fs *fs);

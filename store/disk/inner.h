@@ -77,6 +77,12 @@ static inline struct disk *disk_of_backing(const struct backing *backing)
     return CONTAINER_OF(backing->all, struct disk, backings);
 }
 
+/* Null unless the node has a value, and that is in a file. */
+static inline struct backing *backing_of(const struct node *node)
+{
+    return node_has_value(node) ? value_backing(&node->value) : NULL;
+}
+
 /* directory.c. These wait for the disk, and return a descriptor, zero or a negative errno. */
 
 int directory_open_file(const struct disk *disk, uint64_t file_id);

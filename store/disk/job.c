@@ -359,8 +359,21 @@ static void spare_kept(struct store *store, enum queue_kind kind, disk_keeper *k
     }
 }
 
+/* Values that were still open, but unfinished or unlinked, will never be anybody's again. */
+static void condemn_unsaved(const struct store *store)
+{
+    for (uint32_t slot = 1; slot <= ids_last_slot(&store->ids); slot++) {
+        const struct node *node = ids_tenant(&store->ids, slot);
+        struct backing *backing = node ? backing_of(node) : NULL;
+
+        if (backing && (!backing->is_named || !node_links(node)))
+            backing_condemn(backing);
+    }
+}
+
 void disk_end_reprieves(struct store *store, disk_keeper *keeps)
 {
+    condemn_unsaved(store);
     spare_kept(store, QUEUE_COMMIT, keeps);
     spare_kept(store, QUEUE_REFILLS, keeps);
     store->disk->is_tight = true;

@@ -68,7 +68,7 @@ void disk_end_load(struct store *store)
 
     for (uint32_t slot = 1; slot <= ids_last_slot(&store->ids); slot++) {
         const struct node *node = ids_tenant(&store->ids, slot);
-        struct backing *backing = node && node_has_value(node) ? value_backing(&node->value) : NULL;
+        struct backing *backing = node ? backing_of(node) : NULL;
 
         if (backing && !backing->exists)
             job_lose_value(store->disk, backing);

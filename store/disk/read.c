@@ -98,7 +98,7 @@ static bool is_whole_now(struct backing *backing)
 
 int disk_check_or_free(struct store *store, struct node *node)
 {
-    struct backing *backing = node_has_value(node) ? value_backing(&node->value) : NULL;
+    struct backing *backing = backing_of(node);
 
     if (!backing)
         return 0;
