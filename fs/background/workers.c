@@ -65,6 +65,8 @@ static void *work(void *context)
     struct worker *worker = context;
     struct fs *fs = worker->fs;
 
+    /* A worker that is woken must not push the thread that serves requests off its CPU. */
+    (void)pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     for (fs_lock(fs); !fs->workers.stopping;) {
         const int64_t due_ns = disk_job_due(fs->store, worker->work);
 
