@@ -354,3 +354,10 @@ load watching
     assert_output --partial "File too large"
     sync "$M"
 }
+
+@test "a directory of format 2 opens whole" {
+    cp -r "$ROOT/tests/fixtures/version-2-disk" "$T/disk"
+    mount_on_disk uid=0,gid=0
+    run -0 diff <(describe_tree "$M") "$ROOT/tests/fixtures/version-2-disk.txt"
+    assert_equal "$(attribute cost "$M/large") $(counter disk_lost)" "90.5 0"
+}
