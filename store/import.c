@@ -13,6 +13,13 @@
 #include "store/value/chunks.h"
 #include "store/value/value.h"
 
+/*
+ * The most that the first release charged less for a directory or extras, and for a value's table
+ * or a chunk. A store that was full then is let in whole, and is overdrawn until it needs room.
+ */
+#define RECORD_RISE 16
+#define CHUNK_RISE  128
+
 struct import import_begin(struct store *store)
 {
     const struct import import = {.store = store, .size_bytes = store->settings.size_bytes};
@@ -90,6 +97,7 @@ int import_chunk(struct import *import, struct node *node, uint64_t size, const 
 
     if (!node_has_value(node) || offset > INT64_MAX - chunk->length + 1)
         return IMPORT_INVALID;
+    import->rise_bytes += CHUNK_RISE;
     import->is_oversize |= value_cost(value) > import->size_bytes;
     if (import->is_oversize)
         return 0;
@@ -192,8 +200,18 @@ void import_image(struct node *node, const struct node_image *image)
         import_key(node, image);
 }
 
+/* Counts what a node that has all its parts may cost more than it did in the first release. */
+static void count_rise(struct import *import, const struct node *node)
+{
+    import->rise_bytes += S_ISDIR(node->mode) ? RECORD_RISE : 0;
+    import->rise_bytes += node->has_extras ? RECORD_RISE : 0;
+    import->rise_bytes +=
+        node_has_value(node) && value_tracks_chunks(&node->value) ? CHUNK_RISE : 0;
+}
+
 void import_finish_directory(struct import *import, struct node *node)
 {
+    count_rise(import, node);
     node_reindex_or_free(import->store, node); /* Its hold keeps it. */
 }
 
@@ -298,7 +316,7 @@ static int trim(struct import *import, uint64_t latest_id)
     if (budget != &store->budget)
         return 0;
     const uint64_t room_bytes =
-        import->size_bytes - budgets_reserved(store) + import->directory_bytes;
+        import->size_bytes - budgets_reserved(store) + import->directory_bytes + import->rise_bytes;
     while (budget_usage(budget) > room_bytes) {
         if (!evict_live(store, budget, room_bytes, 0))
             return IMPORT_TOO_LARGE;
@@ -311,6 +329,7 @@ int import_finish_key_or_free(struct import *import, struct node *node)
     struct store *store = import->store;
     const uint64_t id = node->id;
 
+    count_rise(import, node);
     for (uint32_t i = 0; i < node_links(node); i++) {
         if (groups_update(store, node, node_name(node, i)->parent) != 0)
             return -ENOMEM;
@@ -324,7 +343,7 @@ int import_finish_key_or_free(struct import *import, struct node *node)
 int import_end(struct import *import)
 {
     struct store *store = import->store;
-    int result;
+    int result = 0;
 
     for (uint32_t slot = 1; slot <= ids_last_slot(&store->ids); slot++) {
         struct node *node = ids_tenant(&store->ids, slot);
@@ -339,12 +358,16 @@ int import_end(struct import *import)
         continue;
     if (store->disk)
         disk_end_load(store);
-    while ((result = store_shrink(store, import->size_bytes)) > 0)
+    if (store_evictions(store) == 0)
+        (void)budgets_overdraw(store, import->size_bytes, import->rise_bytes);
+    while (store->settings.size_bytes > import->size_bytes &&
+           (result = store_shrink(store, import->size_bytes)) > 0)
         continue;
     if (store->disk && !disk_trim_memory(store, 0))
         return IMPORT_TOO_LARGE;
     ids_chain_vacancies(&store->ids);
-    if (result == 0 || budgets_overdraw(store, import->size_bytes, import->slack_bytes))
+    if (result >= 0 ||
+        budgets_overdraw(store, import->size_bytes, import->rise_bytes + import->slack_bytes))
         return 0;
     return IMPORT_TOO_LARGE;
 }

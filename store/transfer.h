@@ -149,6 +149,7 @@ struct import {
     struct store *store;
     uint64_t size_bytes;      /* the limit, which is lifted meanwhile */
     uint64_t directory_bytes; /* what directories and units take; no key is evicted for that yet */
+    uint64_t rise_bytes;      /* the most that its nodes cost more than in the first release */
     uint64_t slack_bytes;     /* the most that making and undoing units can have overdrawn it by */
     bool is_oversize;         /* The latest node alone is over the size, and lacks some chunks. */
 };

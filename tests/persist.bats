@@ -255,6 +255,20 @@ make_specimens() {
     assert_equal "$(sqlite3 db 'PRAGMA user_version')" 2
 }
 
+@test "a database of version 1 that filled its size opens whole in that size" {
+    for policy in noeviction lru; do
+        cp "$ROOT/tests/fixtures/version-1-full.db" "$T/db"
+        for _ in migrating migrated; do
+            mount_persistent "size=256K,policy=$policy"
+            assert_equal "$(counter keys) $(counter evicted)" "426 0"
+            unmount_fs
+        done
+    done
+    mount_persistent size=256K
+    put 1K "$M/key"
+    assert [ "$(counter used_bytes)" -le $((256 << 10)) ]
+}
+
 @test "a database of version 1 that is refused is not migrated" {
     cp "$ROOT/tests/fixtures/version-1.db" "$T/db"
     sqlite3 db 'UPDATE node SET mtime = 1 WHERE id = 1'

@@ -86,7 +86,7 @@ bool budgets_overdraw(struct store *store, uint64_t size_bytes, uint64_t most_by
     if (budget_usage(&store->budget) > rest_bytes + most_bytes)
         return false;
     budget_set_limit(store, &store->budget, rest_bytes);
-    budget_note_overdraft(store, &store->budget);
+    store->budget.is_overdrawn = budget_usage(&store->budget) > rest_bytes;
     return true;
 }
 

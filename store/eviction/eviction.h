@@ -169,7 +169,8 @@ bool budgets_fit_in(const struct store *store, uint64_t size_bytes);
 
 uint64_t budgets_reserved(const struct store *store);
 
-/* Makes this the mount's size, if it would then be overdrawn by `most_bytes` at most. */
+/* Makes this the mount's size, if it would then be overdrawn by `most_bytes` at most. It evicts
+ * nothing. */
 bool budgets_overdraw(struct store *store, uint64_t size_bytes, uint64_t most_bytes);
 
 /* Takes a step in freeing the budgets that have been retired. Returns false if none can be taken.
